@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from kibitzd.names import chosen_names
+from kibitzd.player_list import chosen_names
 from kibitzd.settings import Settings
 from kibitzd_models.errors import InputError
 from kibitzd_pipelines.events import Kind

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from kibitzd.targets import parse_user
 from kibitzd_models.errors import InputError
-from kibitzd_models.files import read_text
+from kibitzd_models.files import read_text, user_path
+from kibitzd_models.game import player_key
 
 # The best first, for a sheet that has several.
 _HEADINGS = ("username", "lichess", "lichessusername", "user", "player", "players", "name", "names")
@@ -75,3 +76,14 @@ def _delimiter(line: str) -> str:
 def _cells(line: str, delimiter: str | None = None) -> list[str]:
     (cells,) = csv.reader([line], delimiter=delimiter or _delimiter(line), skipinitialspace=True)
     return [cell.strip() for cell in cells]
+
+
+def chosen_names(named: list[str], file: str | None, *, required: bool = True) -> dict[str, str]:
+    """From `--player` and `--players`, each under its key."""
+    names = [
+        *map(plain_name, named),
+        *(listed_names(user_path(file)).values() if file else ()),
+    ]
+    if required and not any(names):
+        raise InputError("say whose games, with --player NAME or --players FILE")
+    return {player_key(name): name for name in names if name}

@@ -7,9 +7,8 @@ import msgspec
 import pyzstd
 
 from kibitzd_models.game import Game, player_key
-from kibitzd_pipelines.database import Store, storage_faults
+from kibitzd_pipelines.database import Store, Table, storage_faults
 from kibitzd_pipelines.events import GameSummary
-from kibitzd_pipelines.tables import Table
 
 FILE_NAME = "archive.sqlite"
 FORMAT = 1

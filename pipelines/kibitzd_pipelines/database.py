@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Protocol
 
 from filelock import FileLock
 
@@ -80,3 +81,11 @@ def _create(db: sqlite3.Connection, path: Path, version: int, schema: str) -> No
         if not db.execute("PRAGMA user_version").fetchone()[0]:
             db.execute("PRAGMA journal_mode = WAL")
             db.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
+
+
+class Table(Protocol):
+    def get(self, key: str, /) -> bytes | None: ...
+
+    def __setitem__(self, key: str, value: bytes, /) -> None: ...
+
+    def __delitem__(self, key: str, /) -> None: ...

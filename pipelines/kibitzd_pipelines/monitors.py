@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from kibitzd_pipelines.archive import file_game
+from kibitzd_pipelines.database import Table
 from kibitzd_pipelines.events import Alert, Event, Evidence, GameSummary
 from kibitzd_pipelines.fair_play.dossier import FairPlay
 from kibitzd_pipelines.scoreboard import score_game
-from kibitzd_pipelines.tables import Table
 
 WATCHED = ("evidence", "alert", "game_summary")
 

@@ -8,8 +8,8 @@ import msgspec
 import structlog
 
 from kibitzd_pipelines.archive import precedence, teller
+from kibitzd_pipelines.database import Table
 from kibitzd_pipelines.events import GameSummary, Stage
-from kibitzd_pipelines.tables import Table
 
 RECENT_GAMES = 5000  # in which a running process looks for drift
 _BAND = 400

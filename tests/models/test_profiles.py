@@ -17,8 +17,7 @@ from kibitzd_models.profiles.repertoire import Repertoire
 from kibitzd_models.profiles.stylist import Stylist
 from kibitzd_models.profiles.tempo import Tempo, manner
 from kibitzd_pipelines.attribution.hearings import gain
-from kibitzd_pipelines.fair_play.seating import seats_by_player
-from kibitzd_pipelines.fair_play.testimony import foresee
+from kibitzd_pipelines.fair_play.testimony import foresee, seats_by_player
 from support.games import OPERA, game_of, scripted
 from support.people import ANN, BO, CY, earlier, later
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import structlog
 
-from kibitzd.names import chosen_names
+from kibitzd.player_list import chosen_names
 from kibitzd.settings import Settings, read_token
 from kibitzd.sources.histories import download_histories
 from kibitzd_models.catalogue import reference_model

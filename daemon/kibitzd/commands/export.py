@@ -5,7 +5,7 @@ from contextlib import closing
 
 import structlog
 
-from kibitzd.names import chosen_names
+from kibitzd.player_list import chosen_names
 from kibitzd.settings import Settings
 from kibitzd.sources.selection import parse_speeds
 from kibitzd_models.errors import InputError

@@ -4,7 +4,7 @@ import msgspec
 import torch
 
 from kibitzd.logs import printable
-from kibitzd.names import chosen_names
+from kibitzd.player_list import chosen_names
 from kibitzd.settings import Settings
 from kibitzd_models.catalogue import reference_model
 from kibitzd_models.device import cores
@@ -13,7 +13,7 @@ from kibitzd_models.game_files import find_files, read_games
 from kibitzd_models.profiles.shelf import Shelf
 from kibitzd_models.profiles.stylist import current_lineup
 from kibitzd_pipelines.fair_play.inspection import Identification, identify
-from kibitzd_pipelines.fair_play.seating import seats_by_player
+from kibitzd_pipelines.fair_play.testimony import seats_by_player
 from kibitzd_pipelines.progress import in_parallel
 
 _SHOWN = 3

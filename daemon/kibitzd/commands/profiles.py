@@ -4,7 +4,7 @@ import msgspec
 import structlog
 
 from kibitzd.logs import printable
-from kibitzd.names import chosen_names
+from kibitzd.player_list import chosen_names
 from kibitzd.settings import Settings
 from kibitzd_models.catalogue import reference_model
 from kibitzd_models.errors import InputError

@@ -8,7 +8,7 @@ import torch
 from kibitzd.alert_budget import false_alarm_rate
 from kibitzd.commands.equipment import open_searches
 from kibitzd.logs import printable
-from kibitzd.names import chosen_names
+from kibitzd.player_list import chosen_names
 from kibitzd.settings import Settings
 from kibitzd_models.catalogue import reference_model
 from kibitzd_models.device import cores
@@ -22,7 +22,7 @@ from kibitzd_pipelines.fair_play.dossier import FairPlay
 from kibitzd_pipelines.fair_play.inspection import inspect
 from kibitzd_pipelines.fair_play.norms import load_norms
 from kibitzd_pipelines.fair_play.report import CaseFile, case_file, render_report
-from kibitzd_pipelines.fair_play.seating import seats_by_player
+from kibitzd_pipelines.fair_play.testimony import seats_by_player
 from kibitzd_pipelines.progress import in_parallel
 
 log = structlog.get_logger()

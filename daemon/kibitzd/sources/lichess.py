@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -24,7 +26,6 @@ from kibitzd.sources.http import (
     user_agent,
 )
 from kibitzd.sources.turnstile import Turnstile
-from kibitzd.threads import in_daemon_thread
 
 log = structlog.get_logger()
 _T = TypeVar("_T")
@@ -179,3 +180,18 @@ class _TimedSession(requests.Session):
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         return super().send(request, **{**options, "timeout": self._timeout_s})
+
+
+async def in_daemon_thread(function: Callable[[], _T]) -> _T:
+    """Like `asyncio.to_thread`, but a call that never returns does not hold up the exit."""
+    future: Future[_T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)

@@ -21,8 +21,7 @@ from kibitzd_pipelines.attribution.screenings import screen
 from kibitzd_pipelines.attribution.thresholds import fit_norm, peaks
 from kibitzd_pipelines.events import Kind
 from kibitzd_pipelines.fair_play.norms import DEFAULT_RATE, Norm, Norms
-from kibitzd_pipelines.fair_play.seating import seats_by_player
-from kibitzd_pipelines.fair_play.testimony import foresee
+from kibitzd_pipelines.fair_play.testimony import foresee, seats_by_player
 from kibitzd_pipelines.progress import in_parallel
 
 _SIZES = (30, 100, 300, 1000)

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import msgspec
 
 from kibitzd_models.game import player_key
+from kibitzd_pipelines.database import Table
 from kibitzd_pipelines.events import Alert, Evidence, Kind, fact_id
 from kibitzd_pipelines.fair_play.grounds import better_match, grounds
 from kibitzd_pipelines.fair_play.norms import Norm, Norms
 from kibitzd_pipelines.fair_play.sequential import Entry, Trial, trials
-from kibitzd_pipelines.tables import Table
 
 MOST_ENTRIES = 1000
 _decode_evidence = msgspec.json.Decoder(Evidence).decode

@@ -7,8 +7,8 @@ import msgspec
 from kibitzd_models.game import Game, player_key
 from kibitzd_models.pgn import pairing_id
 from kibitzd_pipelines.casebook import Casebook
+from kibitzd_pipelines.database import Table
 from kibitzd_pipelines.events import Alert
-from kibitzd_pipelines.tables import Table
 
 _decode = msgspec.json.Decoder(Alert).decode
 

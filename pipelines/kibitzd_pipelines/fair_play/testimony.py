@@ -1,6 +1,8 @@
 """What one game says about one of its players, as `evidence` events."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import replace
 from itertools import islice
 from math import isnan, nan
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from kibitzd_models.engine import Query, Searcher
 from kibitzd_models.engine_match import Mark
 from kibitzd_models.forecast import Forecast
 from kibitzd_models.game import Game, Player, Turn
+from kibitzd_models.pgn import pairing_id
 from kibitzd_models.profiles.profile import Profile
 from kibitzd_models.profiles.witness import Witness
 from kibitzd_pipelines.events import EngineMatch, Evidence, Kind, Resemblance, TellingMove, fact_id
@@ -171,3 +174,21 @@ def _telling(game: Game, mark: Mark) -> TellingMove:
 
 def _rounded(*numbers: float) -> list[float]:
     return [round(float(number), 3) for number in numbers]
+
+
+def seats_by_player(games: Iterable[Game], keys: Set[str] | None = None) -> dict[str, list[Seat]]:
+    """Each player's games, once each, in the order they began or else in the order given.
+
+    A game in which the player made no move is left out.
+    """
+    seats: dict[str, dict[str, Seat]] = defaultdict(dict)
+    for number, game in enumerate(games):
+        if keys is None or game.white.key in keys or game.black.key in keys:
+            game = replace(game, id=game.id or pairing_id(replace(game, reason="stored")))
+            for seat in Seat.both(game, f"{number:012}", on_disk=True):
+                if (keys is None or seat.player.key in keys) and seat.turns:
+                    seats[seat.player.key].setdefault(game.id, seat)
+    return {
+        key: sorted(some.values(), key=lambda seat: (seat.game.began, seat.seen))
+        for key, some in seats.items()
+    }

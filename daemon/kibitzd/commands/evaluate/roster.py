@@ -16,7 +16,7 @@ from kibitzd_models.profiles.shelf import Shelf
 from kibitzd_models.profiles.stylist import current_lineup
 from kibitzd_pipelines.attribution import report, roster
 from kibitzd_pipelines.fair_play.norms import load_norms
-from kibitzd_pipelines.fair_play.seating import seats_by_player
+from kibitzd_pipelines.fair_play.testimony import seats_by_player
 from kibitzd_pipelines.research.splits import HoldOut
 
 
