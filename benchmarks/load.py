@@ -14,11 +14,11 @@ from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import growth
-import live
-import replay
+import live_play as live
+import replay_speed as replay
+import scaling as growth
 
-from kibitzd_models.game_files import read_games
+from kibitzd_models.io.game_files import read_games
 
 _GAMES, _LEAST_PLIES = 4300, 20
 _PARTS = {

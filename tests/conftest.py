@@ -11,15 +11,15 @@ from structlog.testing import capture_logs
 pytest.register_assert_rewrite("support")
 
 from kibitzd.cli import main  # noqa: E402
-from kibitzd_models.catalogue import load_model, reference_model  # noqa: E402
-from kibitzd_models.engine import find_stockfish  # noqa: E402
-from kibitzd_models.engine_pool import EnginePool  # noqa: E402
-from kibitzd_models.profiles.enrolment import build_profile  # noqa: E402
-from kibitzd_models.profiles.shelf import Shelf  # noqa: E402
-from support import people  # noqa: E402
+from kibitzd_models.engine.pool import EnginePool  # noqa: E402
+from kibitzd_models.engine.stockfish import find_stockfish  # noqa: E402
+from kibitzd_models.predictors.registry import load_model, reference_model  # noqa: E402
+from kibitzd_models.profiles.builder import build_profile  # noqa: E402
+from kibitzd_models.profiles.store import Shelf  # noqa: E402
+from support import synthetic_players as people  # noqa: E402
 from support.daemon import Process, watching  # noqa: E402
+from support.fake_lichess import StandIn  # noqa: E402
 from support.kafka import Broker  # noqa: E402
-from support.stand_in import StandIn  # noqa: E402
 
 torch.set_num_threads(1)
 

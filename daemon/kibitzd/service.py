@@ -7,26 +7,26 @@ from contextlib import closing
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from kibitzd.analysis import intuition
-from kibitzd.analysis.calculation import Calculation
-from kibitzd.analysis.examiner import Examiner
-from kibitzd.batcher import Batcher
-from kibitzd.recorder import Recorder
-from kibitzd.settings import Settings
-from kibitzd.sources.intake import Intake
-from kibitzd.timesheet import Timesheet
-from kibitzd.tracking.recollection import Recollection
-from kibitzd.tracking.reports import Change
-from kibitzd_models.bundle import Bundle
-from kibitzd_models.catalogue import load_classifier
-from kibitzd_models.engine_pool import EnginePool
+from kibitzd.analysis import predictions as intuition
+from kibitzd.analysis.assistance_worker import Examiner
+from kibitzd.analysis.batcher import Batcher
+from kibitzd.analysis.search_queue import Calculation
+from kibitzd.config import Settings
+from kibitzd.output.recorder import Recorder
+from kibitzd.runtime.stage_timer import Timesheet
+from kibitzd.sources.ingest import Intake
+from kibitzd.tracking.messages import Change
+from kibitzd.tracking.recovery import Recollection
+from kibitzd_models.engine.pool import EnginePool
 from kibitzd_models.game import Game
-from kibitzd_models.profiles.shelf import Shelf
-from kibitzd_models.profiles.stylist import Stylist
-from kibitzd_models.rules.diagram import Diagram
+from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.registry import load_classifier
+from kibitzd_models.predictors.scorer.opening_book import position_keys
+from kibitzd_models.profiles.personalizer import Stylist
+from kibitzd_models.profiles.store import Shelf
+from kibitzd_models.rules.fast_board import Diagram
 from kibitzd_models.rules.notation import has_legal_move
-from kibitzd_models.scorer.book import position_keys
-from kibitzd_pipelines.journal import Journal
+from kibitzd_pipelines.storage.journal import Journal
 
 Source = Callable[[Intake], Awaitable[object]]
 Job = Coroutine[None, None, None]

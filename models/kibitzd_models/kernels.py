@@ -25,7 +25,13 @@ def _can_cache() -> bool:
 
 def _sources_stamp() -> str:
     package = Path(__file__).parent
-    patterns = ("rules/*.py", "scorer/*.py", "published/planes.py", "scoresheets.py", "kernels.py")
+    patterns = (
+        "rules/*.py",
+        "predictors/scorer/*.py",
+        "predictors/board_planes.py",
+        "predictors/turn_arrays.py",
+        "kernels.py",
+    )
     files = sorted(file for pattern in patterns for file in package.glob(pattern))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:8]
 

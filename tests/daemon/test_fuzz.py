@@ -9,22 +9,22 @@ import chess
 import numpy as np
 import pytest
 
-from kibitzd.player_list import listed_names
-from kibitzd.settings import Settings, load_settings
-from kibitzd.sources.pairings import Pairings
-from kibitzd.sources.selection import Quota
-from kibitzd.targets import parse_target
-from kibitzd.tracking.reports import Dropped, Ending, NoHistory, Pairing, Record
-from kibitzd.web.access import parse_listen
-from kibitzd.web.embargo import Delays
+from kibitzd.config import Settings, load_settings
+from kibitzd.sources.game_filter import Quota
+from kibitzd.sources.pgn.game_index import Pairings
+from kibitzd.sources.player_list import listed_names
+from kibitzd.sources.targets import parse_target
+from kibitzd.tracking.messages import Dropped, Ending, NoHistory, Pairing, Record
+from kibitzd.web.access_rules import parse_listen
+from kibitzd.web.viewer_delay import Delays
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Turn
-from kibitzd_models.game_files import read_file
+from kibitzd_models.game.time_control import meanings, parse_time_control
+from kibitzd_models.io.game_files import read_file
 from kibitzd_models.rules.notation import has_legal_move
-from kibitzd_models.time_control import meanings, parse_time_control
+from support.fake_lichess import Live
 from support.fuzz import mangled, seeds
 from support.games import chess960, game_of, random_script, readings, scripted
-from support.stand_in import Live
 from support.tracking import BROADCAST, POLL, STREAM, TV, Table, export, seen
 
 PGN = (

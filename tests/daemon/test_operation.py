@@ -16,24 +16,24 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from kibitzd.commands import doctor
-from kibitzd.delivery import courier
-from kibitzd.recorder import LOST
-from kibitzd.settings import Settings
-from kibitzd.sources import absences
-from kibitzd.sources.turnstile import Turnstile
-from kibitzd.web import access
+from kibitzd.cli.commands import doctor
+from kibitzd.config import Settings
+from kibitzd.output import journal_consumer as courier
+from kibitzd.output.recorder import LOST
+from kibitzd.sources import outage_log as absences
+from kibitzd.sources.lichess.rate_limiter import Turnstile
+from kibitzd.web import access_rules as access
 from kibitzd.web.server import Site
 from kibitzd_pipelines import events
-from kibitzd_pipelines.archive import Archive
-from kibitzd_pipelines.bookmarks import Bookmarks
-from kibitzd_pipelines.journal import Journal
+from kibitzd_pipelines.storage.archive import Archive
+from kibitzd_pipelines.storage.checkpoints import Bookmarks
+from kibitzd_pipelines.storage.journal import Journal
 from support.daemon import BRISK, KIBITZD, environment, journalled, until
 from support.evidence import evidence
 from support.games import LEGAL, OPERA, random_script, scripted
 from support.kafka import ROOT
-from support.people import CY, later, write
-from support.site import serving, site_settings
+from support.synthetic_players import CY, later, write
+from support.web_server import serving, site_settings
 
 HASTE = {f"KIBITZD_{name.upper()}": str(value) for name, value in BRISK.items()}
 

@@ -1,8 +1,8 @@
 import asyncio
 from dataclasses import replace
 
-from kibitzd.batcher import Batcher
-from kibitzd.settings import Settings
+from kibitzd.analysis.batcher import Batcher
+from kibitzd.config import Settings
 from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.replay import replay
 from support.daemon import running, standing_moves

@@ -7,19 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from kibitzd import __version__
-from kibitzd.tracking.reports import Feed
-from kibitzd_models.catalogue import reference_model
-from kibitzd_models.engine import find_stockfish
-from kibitzd_models.engine_pool import EnginePool
-from kibitzd_models.profiles.enrolment import build_profile
-from kibitzd_models.profiles.shelf import Shelf
-from kibitzd_pipelines.fair_play.docket import Docket
-from kibitzd_pipelines.journal import now
-from kibitzd_pipelines.research.splits import HoldOut, fingerprint
+from kibitzd.tracking.messages import Feed
+from kibitzd_models.engine.pool import EnginePool
+from kibitzd_models.engine.stockfish import find_stockfish
+from kibitzd_models.predictors.registry import reference_model
+from kibitzd_models.profiles.builder import build_profile
+from kibitzd_models.profiles.store import Shelf
+from kibitzd_pipelines.datasets.splits import HoldOut, fingerprint
+from kibitzd_pipelines.storage.analysis_queue import Docket
+from kibitzd_pipelines.storage.journal import now
 from support.daemon import journalled
 from support.games import LEGAL, OPERA, scripted
-from support.people import ANN, CY, earlier, later
-from support.site import serving, site_settings
+from support.synthetic_players import ANN, CY, earlier, later
+from support.web_server import serving, site_settings
 
 HERE = Path(__file__).parent
 FEED = Feed("pgn:synthetic.pgn", whole=True)

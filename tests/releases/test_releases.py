@@ -12,16 +12,16 @@ import pandas as pd
 import pytest
 
 from kibitzd import __version__
-from kibitzd.settings import load_settings
-from kibitzd.tracking import recollection
-from kibitzd_models.profiles.shelf import Shelf
+from kibitzd.config import load_settings
+from kibitzd.tracking import recovery as recollection
+from kibitzd_models.profiles.store import Shelf
 from kibitzd_pipelines import events
-from kibitzd_pipelines.archive import Archive
-from kibitzd_pipelines.fair_play.docket import Docket
-from kibitzd_pipelines.research.splits import HoldOut
+from kibitzd_pipelines.datasets.splits import HoldOut
+from kibitzd_pipelines.storage.analysis_queue import Docket
+from kibitzd_pipelines.storage.archive import Archive
 from support.daemon import journalled, standing_moves
 from support.games import OPERA, reference_games, scripted
-from support.site import serving, site_settings
+from support.web_server import serving, site_settings
 
 CENTURY_DAYS = 36500
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/journal.sqlite"))

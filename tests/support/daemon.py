@@ -10,11 +10,11 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
+from kibitzd.config import Settings
+from kibitzd.maintenance import Upkeep
 from kibitzd.service import Service
-from kibitzd.settings import Settings
-from kibitzd.sources.watch import Watch
-from kibitzd.upkeep import Upkeep
-from kibitzd_pipelines.journal import Cursor, Journal
+from kibitzd.sources.manager import Watch
+from kibitzd_pipelines.storage.journal import Cursor, Journal
 
 # Only to keep a broken test from hanging.
 PATIENCE_S = int(os.environ.get("TEST_PATIENCE_S", 240))

@@ -10,7 +10,7 @@ import chess.pgn
 import pytest
 import pyzstd
 
-from kibitzd_models.pgn import read_pgn
+from kibitzd_models.io.pgn_reader import read_pgn
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="real games are not in ../shared/data")

@@ -2,18 +2,10 @@
 
 import msgspec
 
-from kibitzd.tracking.reports import (
-    Corrected,
-    Ended,
-    Feed,
-    Moved,
-    Record,
-    Sighting,
-    ToMove,
-)
+from kibitzd.tracking.messages import Corrected, Ended, Feed, Moved, Record, Sighting, ToMove
 from kibitzd.tracking.tracker import Tracker
-from kibitzd_models.lichess_json import GameJson
-from support.stand_in import Live
+from kibitzd_models.io.lichess_json import GameJson
+from support.fake_lichess import Live
 
 TV, STREAM = Feed("tv:blitz", pushed=True), Feed("game", 3, pushed=True)
 POLL, BROADCAST = Feed("game", 3), Feed("broadcast:x", whole=True)

@@ -6,7 +6,7 @@ import time
 
 import structlog
 
-from kibitzd.sources import pulse
+from kibitzd.sources import health as pulse
 
 log = structlog.get_logger()
 

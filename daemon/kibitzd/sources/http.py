@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import aiohttp
 
 from kibitzd import __version__
-from kibitzd.settings import Settings
-from kibitzd.sources import pulse
+from kibitzd.config import Settings
+from kibitzd.sources import health as pulse
 from kibitzd_models.errors import KibitzError
 
 MAX_MESSAGE_BYTES = 1 << 24

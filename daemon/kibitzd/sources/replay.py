@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import islice
 from math import isnan
 
-from kibitzd.sources.intake import Intake
-from kibitzd.tracking.reports import REPLAY, Dropped, Feed, Record
+from kibitzd.sources.ingest import Intake
+from kibitzd.tracking.messages import REPLAY, Dropped, Feed, Record
 from kibitzd_models.game import Game
-from kibitzd_models.pgn import pairing_id
+from kibitzd_models.io.pgn_reader import pairing_id
 
 _FEED = Feed(REPLAY, whole=True)
 _UNKNOWN_THINK_S = 3

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import chess
 import structlog
 
-from kibitzd.tracking.reports import (
+from kibitzd.tracking.game_history import Scorebook
+from kibitzd.tracking.messages import (
     REPLAY,
     Change,
     Corrected,
@@ -22,11 +23,10 @@ from kibitzd.tracking.reports import (
     Resumed,
     Sighting,
 )
-from kibitzd.tracking.scorebook import Scorebook
-from kibitzd.tracking.trail import Trail, find_position, read_position
+from kibitzd.tracking.move_inference import Trail, find_position, read_position
 from kibitzd_models.game import Game
-from kibitzd_models.game_files import log_skipped_variant
-from kibitzd_models.setup import parse_setup
+from kibitzd_models.game.start_position import parse_setup
+from kibitzd_models.io.game_files import log_skipped_variant
 
 log = structlog.get_logger()
 # Sources repeat finished games on every reconnect, so this many are remembered.

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from kibitzd.delivery.terminal import clock_text, duration_text
+from kibitzd.output.terminal import clock_text, duration_text
 
 _MOVES = 3
 _BANNER_S = 15

@@ -13,19 +13,19 @@ import chess.svg
 import structlog
 from aiohttp import web
 
-from kibitzd.delivery.outlets import Outlets
+from kibitzd.config import Settings
+from kibitzd.maintenance import Upkeep
+from kibitzd.output.manager import Outlets
 from kibitzd.service import Service
-from kibitzd.settings import Settings
-from kibitzd.sources.watch import Watch
-from kibitzd.upkeep import Upkeep
-from kibitzd.web.access import Role, Tokens, address, links, parse_listen
-from kibitzd.web.api import Api
-from kibitzd.web.embargo import Delays
-from kibitzd.web.gate import add_headers, answer, gate, needs
-from kibitzd.web.health import Health
-from kibitzd.web.review import Review
-from kibitzd.web.studio import Studio
-from kibitzd.web.whereabouts import Whereabouts
+from kibitzd.sources.manager import Watch
+from kibitzd.web.access_rules import Role, Tokens, address, links, parse_listen
+from kibitzd.web.auth import add_headers, answer, gate, needs
+from kibitzd.web.live_state import Studio
+from kibitzd.web.routes.api import Api
+from kibitzd.web.routes.health import Health
+from kibitzd.web.routes.review import Review
+from kibitzd.web.saved_address import Whereabouts
+from kibitzd.web.viewer_delay import Delays
 from kibitzd_models.errors import InputError
 
 log = structlog.get_logger()

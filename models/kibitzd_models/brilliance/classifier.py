@@ -7,7 +7,7 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.errors import ModelError
-from kibitzd_models.weights_file import read_weights, write_weights
+from kibitzd_models.io.weights_file import read_weights, write_weights
 
 _KIND = "brilliance"
 CLASSIFIER_FILE = f"{_KIND}.safetensors"

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import chess
 
-from kibitzd_models.brilliance.facts import depth_needed, offered_piece
-from kibitzd_models.brilliance.look import Look
-from kibitzd_models.engine import Line
+from kibitzd_models.brilliance.features import depth_needed, offered_piece
+from kibitzd_models.brilliance.move_analysis import Look
+from kibitzd_models.engine.judgement import INACCURACY
+from kibitzd_models.engine.stockfish import Line
 from kibitzd_models.game import Turn
-from kibitzd_models.judgement import INACCURACY
 
 SHOWN_PLIES = 9
 _LEVEL_CP, _DECISIVE_CP = 60, 200

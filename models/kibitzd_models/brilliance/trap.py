@@ -5,9 +5,9 @@ from typing import NamedTuple
 import chess
 
 from kibitzd_models.brilliance.reasons import SHOWN_PLIES, share_of_players, written
-from kibitzd_models.engine import Effort, Line, Query, Search, Searcher
-from kibitzd_models.forecast import Forecast
+from kibitzd_models.engine.stockfish import Effort, Line, Query, Search, Searcher
 from kibitzd_models.game import Turn
+from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.rules.notation import unpack
 
 _LIKELIEST, _LEAST_P = 4, 0.05

@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.profiles.men import MEN, MOVES
+from kibitzd_models.profiles.piece_tracking import MEN, MOVES
 
 _STYLE_DIMENSIONS = 20
 

@@ -7,12 +7,12 @@ from functools import cached_property
 import msgspec
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.forecast import Forecast, Shortlist
 from kibitzd_models.game import Game, Turn, player_key
+from kibitzd_models.predictors.protocol import Forecast, Shortlist
+from kibitzd_models.predictors.scorer.opening_book import BOOK_PLIES, position_keys
+from kibitzd_models.profiles.clock_model import Tempo
 from kibitzd_models.profiles.repertoire import Repertoire
 from kibitzd_models.profiles.style import Style
-from kibitzd_models.profiles.tempo import Tempo
-from kibitzd_models.scorer.book import BOOK_PLIES, position_keys
 
 _RECOGNISED_AT_PLY = 18
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.game import Game
+from kibitzd_models.predictors.scorer.opening_book import BOOK_PLIES, position_keys
 from kibitzd_models.rules.notation import pack, unpack
-from kibitzd_models.scorer.book import BOOK_PLIES, position_keys
 
 _HALF_LIFE_GAMES, _LEAST_WEIGHT = 200, 0.2
 # The population counts as this many games. Repeats count for less, as people change their minds.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.forecast import Forecast, Shortlist
 from kibitzd_models.kernels import typed_kernel
-from kibitzd_models.profiles.choices import OUT_OF_BOOK, Choices
+from kibitzd_models.predictors.protocol import Forecast, Shortlist
+from kibitzd_models.profiles.observed_moves import OUT_OF_BOOK, Choices
 
 _TASTE_RIDGE, _HABIT_RIDGE = 400, 10
 _HABIT_PLIES = 30

@@ -9,11 +9,11 @@ import chess
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.bundle import Bundle
-from kibitzd_models.forecast import Forecast
+from kibitzd_models.engine.judgement import judge
+from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.game import Game, Turn
-from kibitzd_models.judgement import judge
-from kibitzd_models.search_cache import SearchCache
+from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_pipelines.progress import progress
 
 # The protocol of the Maia papers, which leave out memorised openings and time scrambles.

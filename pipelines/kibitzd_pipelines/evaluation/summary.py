@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.judgement import VERDICTS
-from kibitzd_pipelines.evaluation.estimates import Estimate, draws
+from kibitzd_models.engine.judgement import VERDICTS
+from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, draws
 from kibitzd_pipelines.evaluation.scoring import ABLATIONS, LEAST_CLOCK_S
 
 _BINS = 10

@@ -10,12 +10,12 @@ from markupsafe import Markup
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.game import player_key
-from kibitzd_models.profiles.lineup import Lineup
-from kibitzd_models.profiles.men import destinations
+from kibitzd_models.profiles.index import Lineup
+from kibitzd_models.profiles.piece_tracking import destinations
 from kibitzd_pipelines.events import Alert, Kind
-from kibitzd_pipelines.fair_play import pictures
-from kibitzd_pipelines.fair_play.case_file import Exhibit, Finding, exhibits, finding
-from kibitzd_pipelines.fair_play.dossier import FairPlay
+from kibitzd_pipelines.fair_play import charts as pictures
+from kibitzd_pipelines.fair_play.findings import Exhibit, Finding, exhibits, finding
+from kibitzd_pipelines.fair_play.monitor import FairPlay
 
 _LEAST_MOVES_PICTURED = 150
 TEMPLATES = jinja2.Environment(

@@ -11,13 +11,18 @@ import chess
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.clock import Clock
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import ONGOING, RESULTS, Game, Player, Pool, Turn
+from kibitzd_models.game.clock import Clock
+from kibitzd_models.game.time_control import TimeControl
+from kibitzd_models.predictors.scorer.opening_book import (
+    BOOK_PLIES,
+    STRONG_RATING,
+    Book,
+    opening_keys,
+)
+from kibitzd_models.predictors.turn_arrays import LEFT, THINK, Scoresheets
 from kibitzd_models.rules.notation import SETUP_PLY, pack, setup, unpack
-from kibitzd_models.scorer.book import BOOK_PLIES, STRONG_RATING, Book, opening_keys
-from kibitzd_models.scoresheets import LEFT, THINK, Scoresheets
-from kibitzd_models.time_control import TimeControl
 
 FORMAT = 2
 _GAME = np.dtype(

@@ -12,15 +12,15 @@ import numpy as np
 import torch
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.bundle import Bundle
-from kibitzd_models.forecast import Forecast
 from kibitzd_models.game import Game, Turn, player_key
-from kibitzd_models.profiles.enrolment import LEAST_GAMES, build_profile
-from kibitzd_models.scorer.network import MoveScorer
-from kibitzd_models.scorer.predictor import Scorer, ScorerWeights
+from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.protocol import Forecast
+from kibitzd_models.predictors.scorer.network import MoveScorer
+from kibitzd_models.predictors.scorer.predictor import Scorer, ScorerWeights
+from kibitzd_models.profiles.builder import LEAST_GAMES, build_profile
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.training.corpus import Corpus
-from kibitzd_pipelines.training.students import ScorerStudent
+from kibitzd_pipelines.training.trainable import ScorerStudent
 
 _VALIDATION_SHARE, _LEAST_VALIDATION_GAMES = 0.1, 10
 _BATCH, _RATE, _PASSES = 256, 1e-4, 3

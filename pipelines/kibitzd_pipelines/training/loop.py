@@ -17,12 +17,12 @@ import structlog
 import torch
 from torch import Tensor
 
-from kibitzd_models.drafts import drafting
 from kibitzd_models.errors import InputError, ModelError
+from kibitzd_models.io.atomic_write import drafting
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.training.corpus import Corpus
 from kibitzd_pipelines.training.sampling import draw_turns, forget
-from kibitzd_pipelines.training.students import Student
+from kibitzd_pipelines.training.trainable import Student
 
 log = structlog.get_logger()
 _CHECKPOINT_EVERY_S = 60

@@ -5,7 +5,7 @@ from math import nan
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.scoresheets import OPPONENT_RATING, POOL, RATING, Scoresheets
+from kibitzd_models.predictors.turn_arrays import OPPONENT_RATING, POOL, RATING, Scoresheets
 from kibitzd_pipelines.training.corpus import Corpus
 
 _OPENING_PLIES, _OPENING_WEIGHT = 8, 0.4  # the same few positions, over and over

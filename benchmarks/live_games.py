@@ -1,0 +1,86 @@
+"""Real games in play on a rig. Each that ends gives its board to the next, with new players."""
+
+import asyncio
+import itertools
+import random
+import time
+
+import chess
+import msgspec
+from daemon_process import Line
+
+_NUMBERS = itertools.count()
+
+
+class Table:
+    def __init__(self, game, plies, featured):
+        self.game, self.plies, self.featured = game, plies, featured
+        self.id, self.board = f"{next(_NUMBERS):08}", game.board(plies)
+
+    def export(self):
+        game, control = self.game, self.game.time_control
+        over = self.plies == len(game.moves)
+        export = {
+            "id": self.id,
+            "status": "resign" if over else "started",
+            "players": {
+                colour: {"user": {"name": colour + self.id}, "rating": player.rating}
+                for colour, player in (("white", game.white), ("black", game.black))
+            },
+            "clock": {"initial": control.base_s, "increment": control.increment_s},
+            "moves": " ".join(game.moves[: self.plies]),
+            "clocks": [100 * left_s for left_s in game.left_s[: self.plies]],
+        }
+        return Line(self.id, self.featured, export=msgspec.Raw(msgspec.json.encode(export)))
+
+    def position(self):
+        clocks = [self.game.time_control.base_s] * 2 + list(self.game.left_s[: self.plies])
+        white, black = clocks[-2:] if self.board.turn else clocks[:-3:-1]
+        last = self.game.moves[self.plies - 1] if self.plies else None
+        return Line(self.id, self.featured, self.board.fen(), last, white, black, _NO_EXPORT)
+
+    def move(self):
+        self.board.push(chess.Move.from_uci(self.game.moves[self.plies]))
+        self.board.clear_stack()
+        self.plies += 1
+
+
+_NO_EXPORT = msgspec.Raw(b"null")
+
+
+class Crowd:
+    def __init__(self, rig, games, *, featured=False):
+        self._rig, self._games, self._featured = rig, itertools.cycle(games), featured
+        self._rng, self._tables, self.moves = random.Random(0), [], 0
+
+    async def seat(self, boards):
+        """Each game is joined at a random move, as it would be after hours of play."""
+        for game in itertools.islice(self._games, boards):
+            self._tables.append(self._begin(game, self._rng.randrange(len(game.moves))))
+            await asyncio.sleep(0)
+
+    async def play(self, moves_per_s, seconds, stage="intuition", *, evenly=False):
+        """Moves come when they are due, whether or not the daemon keeps up."""
+        rig, end = self._rig, (due := time.monotonic()) + seconds
+        for turn in itertools.count():
+            due += 1 / moves_per_s if evenly else self._rng.expovariate(moves_per_s)
+            if due > end:
+                return
+            await asyncio.sleep(due - time.monotonic())
+            board = turn % len(self._tables)
+            (table := self._tables[board]).move()
+            line, over = table.position(), table.plies == len(table.game.moves)
+            if not over:
+                rig.awaited[table.id, table.plies + 1, stage] = time.monotonic()
+            rig.send(line)
+            self.moves += 1
+            if over:
+                rig.send(table.export())
+                self._tables[board] = self._begin(next(self._games), 0)
+
+    def _begin(self, game, plies):
+        table = Table(game, plies, self._featured)
+        self._rig.send(table.export())
+        self._rig.send(table.position())
+        self.moves += plies
+        return table

@@ -1,0 +1,36 @@
+"""The command line. It imports nothing heavy until it knows which command is wanted."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from kibitzd.cli.parser import build_parser
+from kibitzd.config import load_settings
+from kibitzd.runtime.logs import configure_logs, printable
+from kibitzd_models.errors import KibitzError
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale.
+    status = 1
+    try:
+        settings = load_settings(vars(arguments), os.environ)
+        configure_logs(settings.log_format)
+        status = import_module(f"kibitzd.cli.commands.{arguments.module}").run(arguments, settings)
+    except* BrokenPipeError:
+        # The reader has all it wants. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    except* KeyboardInterrupt:
+        status = _INTERRUPTED
+    except* (KibitzError, OSError) as errors:
+        error: BaseException = errors
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        print(f"kibitzd: {printable(str(error))}", file=sys.stderr)
+    return status

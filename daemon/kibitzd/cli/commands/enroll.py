@@ -1,0 +1,76 @@
+import asyncio
+import os
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import structlog
+
+from kibitzd.config import Settings, read_token
+from kibitzd.sources.lichess.past_games import download_histories
+from kibitzd.sources.player_list import chosen_names
+from kibitzd_models.errors import InputError
+from kibitzd_models.game import Game
+from kibitzd_models.io.game_files import find_files, read_games
+from kibitzd_models.predictors.device import choose_device
+from kibitzd_models.predictors.registry import reference_model
+from kibitzd_models.profiles.builder import LEAST_GAMES, MOST_GAMES, usable_games
+from kibitzd_models.profiles.store import Shelf
+from kibitzd_pipelines.fair_play.enrolment import Registry
+from kibitzd_pipelines.progress import progress
+
+log = structlog.get_logger()
+_FROM_LICHESS = 200
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    names = chosen_names(arguments.player, settings.players)
+    if arguments.files and arguments.source:
+        raise InputError("give either files or --from, not both")
+    files = find_files(arguments.files)
+    registry = Registry(
+        settings.folder,
+        Shelf(settings.profiles),
+        reference_model(),
+        before=arguments.before,
+        latest=arguments.games,
+        afresh=arguments.afresh,
+        tuning_on=choose_device(settings.device) if arguments.fine_tune else None,
+    )
+    if arguments.files:
+        games = _gathered(read_games(files, settings.conventions), names, arguments.before)
+    else:
+        games = _fetched(arguments, settings, names, registry)
+    return int(not registry.enroll_all(names, games))
+
+
+def _gathered(
+    games: Iterable[Game], names: Mapping[str, str], before: str | None
+) -> dict[str, list[Game]]:
+    found: dict[str, list[Game]] = defaultdict(list)
+    with progress("reading", None, "games") as bar:
+        for game in games:
+            bar.update()
+            for key in {game.white.key, game.black.key} & names.keys():
+                found[key].append(game)
+                if len(found[key]) > 3 * MOST_GAMES:
+                    found[key] = usable_games(found[key], before, 2 * MOST_GAMES)
+    return found
+
+
+def _fetched(
+    arguments: Namespace, settings: Settings, names: Mapping[str, str], registry: Registry
+) -> dict[str, list[Game]]:
+    games: dict[str, list[Game]] = {}
+    if arguments.source != "lichess":
+        games = {key: registry.archived(name) for key, name in names.items()}
+    missing = {key: name for key, name in names.items() if len(games.get(key, ())) < LEAST_GAMES}
+    if enough := len(names) - len(missing):
+        log.info("taking games from the archive; --from lichess fetches them", players=enough)
+    if missing and arguments.source != "archive":
+        token, count = read_token(settings, os.environ), arguments.games or _FROM_LICHESS
+        folder = settings.cache / "downloads"
+        games |= asyncio.run(
+            download_histories(settings, token, missing, count, arguments.before, folder)
+        )
+    return games

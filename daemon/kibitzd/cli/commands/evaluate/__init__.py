@@ -1,0 +1,27 @@
+"""`kibitzd eval`. Each kind of measurement is a module, imported only if it is wanted."""
+
+from argparse import Namespace
+from contextlib import ExitStack
+
+import msgspec
+
+from kibitzd.cli.commands.evaluate.game_sets import chosen_sets
+from kibitzd.config import Settings
+from kibitzd.runtime.logs import printable
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    sets = chosen_sets(arguments, settings)
+    if arguments.brilliance:
+        from kibitzd.cli.commands.evaluate.brilliance import measure
+    elif arguments.roster:
+        from kibitzd.cli.commands.evaluate.fair_play import measure
+    else:
+        from kibitzd.cli.commands.evaluate.predictions import measure
+    with ExitStack() as stack:
+        for findings, lines in measure(arguments, settings, sets, stack):
+            if arguments.json:
+                print(msgspec.json.encode(findings).decode(), flush=True)
+            else:
+                print(*map(printable, lines), "", sep="\n", flush=True)
+    return 0

@@ -1,0 +1,171 @@
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+import structlog
+import torch
+from msgspec.structs import replace
+
+from kibitzd.cli.brilliance_examples import study_labels
+from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches
+from kibitzd.config import Settings
+from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE
+from kibitzd_models.engine.search_cache import SearchCache
+from kibitzd_models.errors import InputError
+from kibitzd_models.game import Game, Turn
+from kibitzd_models.io.game_files import find_files, read_games
+from kibitzd_models.io.weights_file import write_weights
+from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.device import choose_device, cores
+from kibitzd_models.predictors.registry import fittings_path, load_model, store_fittings
+from kibitzd_models.predictors.scorer.network import Shape
+from kibitzd_models.predictors.scorer.predictor import Scorer
+from kibitzd_pipelines.datasets.splits import HoldOut, is_for_training
+from kibitzd_pipelines.progress import progress
+from kibitzd_pipelines.storage import archive
+from kibitzd_pipelines.training.corpus import Corpus
+from kibitzd_pipelines.training.corpus_cache import CorpusCache
+from kibitzd_pipelines.training.fit_heads import fit_calibration, fit_refiner
+from kibitzd_pipelines.training.loop import Recipe, train
+from kibitzd_pipelines.training.sampling import draw_turns
+from kibitzd_pipelines.training.trainable import OtterStudent, ScorerStudent, Student
+
+log = structlog.get_logger()
+_POSITIONS = 12_000_000
+_BATCH = {"bundled": 1024, "otter": 256}
+_CLASSICAL_STRIDE = 5  # Odd, so that both colours are searched.
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    if arguments.brilliance:
+        return _train_classifier(arguments, settings)
+    if settings.model == "auto":
+        settings = replace(
+            settings, model=model_spec(settings) if arguments.refiner_only else "bundled"
+        )
+    held = HoldOut.load(settings.folder)
+    if not arguments.refiner_only and settings.model not in _BATCH:
+        raise InputError(
+            "only `bundled` and `otter` can be trained; "
+            f"add --refiner-only to fit a refiner to {settings.model}"
+        )
+    if arguments.refiner_only and arguments.out:
+        raise InputError("--refiner-only takes no --out: it writes where --model will find it")
+    classical = _classical_turns(arguments.classical, held, settings)
+    with ExitStack() as stack:
+        searches = open_searches(settings, stack)
+        if arguments.refiner_only and not (searches or classical):
+            raise InputError("a refiner cannot be fitted without Stockfish")
+        if arguments.refiner_only:
+            bundle, checkpoint = open_model(settings), None
+            corpus = _corpus(arguments.files, settings, held, checkpoint)
+            out = fittings_path(settings.fittings, bundle)
+        else:
+            out = arguments.out or Path(f"{settings.model}.safetensors")
+            checkpoint = out.with_name(out.name + ".checkpoint")
+            corpus = _corpus(arguments.files, settings, held, checkpoint)
+            _train_network(arguments, settings, corpus, out, checkpoint)
+            bundle = load_model(str(out), settings.device)
+        count = min(arguments.refiner_positions, corpus.positions)
+        turns = corpus.turns(draw_turns(corpus, count, Recipe.balance, arguments.seed + 1))
+        if (
+            isinstance(scorer := bundle.predictor, Scorer)
+            and bundle.about.get("corpus") == corpus.about
+        ):
+            # Or the book would give these moves away, and be trusted too much.
+            scorer.book = scorer.book.without(turns)
+        _fit(bundle, turns, classical, searches)
+        if arguments.refiner_only and Path(settings.model).is_file():
+            out = Path(settings.model)
+        store_fittings(out, bundle.fittings)
+    # Not before now: a run that is stopped while it fits the refiner need not train again.
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
+    log.info("written", file=str(out), model=bundle.name)
+    return 0
+
+
+def _train_classifier(arguments: Namespace, settings: Settings) -> int:
+    from kibitzd_pipelines.training.brilliance.fit_classifier import (
+        fit_classifier,  # slow to import
+    )
+
+    if arguments.files:
+        raise InputError("--brilliance learns from its labels alone, and takes no games")
+    with ExitStack() as stack:
+        examples, _ = study_labels(arguments.brilliance, settings, stack, trees=False)
+    out = arguments.out or settings.fittings / CLASSIFIER_FILE
+    (classifier := fit_classifier(examples)).write(out)
+    log.info("written", file=str(out), threshold=round(float(classifier.threshold), 3))
+    return 0
+
+
+def _train_network(
+    arguments: Namespace, settings: Settings, corpus: Corpus, out: Path, checkpoint: Path
+) -> None:
+    device, threads = choose_device(settings.device), arguments.threads or cores()
+    torch.set_num_threads(threads)
+    torch.manual_seed(arguments.seed)
+    student: Student = (
+        OtterStudent() if settings.model == "otter" else ScorerStudent(Shape(), corpus.book())
+    )
+    positions = arguments.positions or min(_POSITIONS, 2 * corpus.positions)
+    recipe = Recipe(positions, arguments.batch or _BATCH[settings.model], seed=arguments.seed)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    log.info(
+        "training; if it is stopped, the same command resumes",
+        games=len(corpus.games),
+        **asdict(recipe),
+    )
+    train(student, corpus, recipe, checkpoint, device, threads)
+    arrays, about = student.weights()
+    about |= {"recipe": asdict(recipe), "corpus": corpus.about}
+    write_weights(out, arrays, about)
+
+
+def _fit(
+    bundle: Bundle, turns: list[Turn], classical: list[Turn], searches: SearchCache | None
+) -> None:
+    fittings = bundle.fittings
+    if classical:
+        fittings.calibration = fit_calibration(bundle, classical)
+    if searches:
+        fittings.refiner = fit_refiner(bundle, turns, searches)
+    if searches and classical:
+        some = classical[::_CLASSICAL_STRIDE]
+        fittings.classical_refiner = fit_refiner(bundle, some, searches, fittings.refiner)
+
+
+def _classical_turns(paths: list[Path], held: HoldOut, settings: Settings) -> list[Turn]:
+    games = held.without(read_games(find_files(paths), settings.conventions))
+    turns = [Turn(game, plies) for game in games for plies in range(len(game.moves))]
+    turns = [turn for turn in turns if turn.classical]
+    if paths and not turns:
+        raise InputError("the --classical files hold no slow games played over the board")
+    return turns
+
+
+def _corpus(
+    paths: list[Path], settings: Settings, held: HoldOut, checkpoint: Path | None
+) -> Corpus:
+    """Of the files, or of the archive's training split."""
+    games = held.without(games_from(paths, settings))
+    files = find_files(paths) or settings.folder.glob(f"{archive.FILE_NAME}*")
+    stamps = [
+        (str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns)
+        for f in files
+        if f.suffix != ".sqlite-shm"
+    ]
+
+    def read() -> Iterator[Game]:
+        with progress("reading", None, "games") as bar:
+            for game in games:
+                bar.update()
+                if paths or is_for_training(game):
+                    yield game
+
+    source = [str(path.resolve()) for path in paths or [settings.folder]]
+    cache = CorpusCache(settings.cache / "corpora", source, held.version)
+    return cache.open(stamps, read, checkpoint)

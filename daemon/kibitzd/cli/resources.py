@@ -1,0 +1,71 @@
+"""Opens what several commands need, as the settings say."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import structlog
+import torch
+
+from kibitzd.config import Settings
+from kibitzd_models.engine.pool import EnginePool
+from kibitzd_models.engine.search_cache import SearchCache
+from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, find_stockfish
+from kibitzd_models.errors import InputError
+from kibitzd_models.game import Game
+from kibitzd_models.io.game_files import find_files, read_games
+from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.device import cores
+from kibitzd_models.predictors.registry import load_model
+from kibitzd_pipelines.storage.archive import Archive
+from kibitzd_pipelines.training.promotion import Promotions
+
+log = structlog.get_logger()
+
+
+def model_spec(settings: Settings) -> str:
+    return Promotions(settings.folder).current if settings.model == "auto" else settings.model
+
+
+def games_from(paths: list[Path], settings: Settings) -> Iterator[Game]:
+    """Those in the files, or with none, the archive's."""
+    if paths:
+        return read_games(find_files(paths), settings.conventions)
+    with closing(Archive(settings.folder)) as archive:
+        if not len(archive):
+            raise InputError(f"give files of games; the archive in {settings.folder} is empty")
+    return _archived(settings)
+
+
+def _archived(settings: Settings) -> Iterator[Game]:
+    with closing(Archive(settings.folder)) as archive:
+        yield from archive.games()
+
+
+def open_model(settings: Settings) -> Bundle:
+    bundle = load_model(model_spec(settings), settings.device, settings.fittings)
+    if bundle.kind == "scorer" and "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(1)  # Its matrices are too small to share; the cores go to Stockfish.
+    bundle.warm_up()
+    return bundle
+
+
+def open_engines(
+    settings: Settings, stack: ExitStack, default_size: int, *, spare: bool = False
+) -> EnginePool | None:
+    if settings.engine is False:
+        return None
+    path = find_stockfish(None if settings.engine is True else settings.engine)
+    if path is None:
+        log.warning(
+            "no Stockfish, so no refined predictions, judgements or brilliance", fix=HOW_TO_INSTALL
+        )
+        return None
+    pool = EnginePool(path, settings.engines or default_size, spare=spare)
+    return stack.enter_context(closing(pool))
+
+
+def open_searches(settings: Settings, stack: ExitStack) -> SearchCache | None:
+    pool = open_engines(settings, stack, cores())
+    return stack.enter_context(closing(SearchCache(settings.cache, pool))) if pool else None

@@ -1,0 +1,125 @@
+"""What `watch`, `replay` and `demo` share: start-up, outputs and a clean stop."""
+
+import asyncio
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager
+from types import FrameType
+
+import structlog
+
+from kibitzd import __version__
+from kibitzd.cli.resources import open_engines, open_model
+from kibitzd.config import Settings
+from kibitzd.maintenance import Upkeep
+from kibitzd.output.manager import Outlets
+from kibitzd.runtime import systemd
+from kibitzd.runtime.gc_tuning import short_pauses
+from kibitzd.service import Service, Source
+from kibitzd.sources.manager import Watch
+from kibitzd.web.server import Site
+from kibitzd_models.errors import KibitzError
+from kibitzd_models.predictors.device import cores
+from kibitzd_pipelines.storage.journal import Cursor, Journal
+
+log = structlog.get_logger()
+_MOST_LIVE_ENGINES = 8
+
+
+def serve(
+    settings: Settings,
+    source: Source,
+    *,
+    exhaustive: bool = False,
+    exhibition: bool = False,
+    reload: Callable[[], None] | None = None,
+    afterwards: Callable[[Cursor], None] | None = None,
+) -> int:
+    """Runs the daemon, and returns the exit status. `afterwards` is given this run's events.
+
+    An `exhibition`'s tokens guard nothing real, and so are printed even into a log.
+    """
+    with ExitStack() as stack:
+        journal = stack.enter_context(closing(Journal(settings.folder)))
+        # Every move would soon scroll the links out of sight.
+        brief = exhibition and settings.web and not exhaustive and sys.stdout.isatty()
+        outlets, run_began = Outlets(settings, journal, stack, brief=brief), journal.last_seq
+        site = stack.enter_context(closing(Site(settings))) if settings.web else None
+        engines = cores() if exhaustive else max(1, min(_MOST_LIVE_ENGINES, cores() - 1))
+        # A deep look takes a second, which a featured game's next position cannot wait.
+        pool = open_engines(settings, stack, engines, spare=not exhaustive)
+        log.info("loading the model; the first start also compiles it, which takes about a minute")
+        bundle = open_model(settings)
+        if pool and not bundle.fittings.refiner:
+            fix = f"kibitzd train --refiner-only --model {settings.model} GAMES"
+            log.warning("this model has no refiner, so no refined predictions", fix=fix)
+        service = Service(settings, bundle, pool, journal, exhaustive=exhaustive)
+        # Annotation needs all of this run's events.
+        upkeep = Upkeep(
+            service, lambda: outlets.places() | ({"annotation": run_began} if afterwards else {})
+        )
+
+        async def run() -> None:
+            async with AsyncExitStack() as running:
+                running.enter_context(_signals(service, reload))
+                running.enter_context(short_pauses())
+                await running.enter_async_context(outlets.delivering(service))
+                if site:
+                    watch = source if isinstance(source, Watch) else None
+                    await running.enter_async_context(site.serving(service, watch, outlets, upkeep))
+                log.info(
+                    "ready; Ctrl-C stops",
+                    version=__version__,
+                    model=bundle.name,
+                    device="gpu" if bundle.on_gpu else "cpu",
+                    engines=f"{pool.size} x {pool.engine_name}" if pool else "off",
+                    profiles=len(service.stylist.lineup),
+                    data=str(settings.folder),
+                )
+                if site:
+                    site.introduce(with_tokens=exhibition or sys.stderr.isatty())
+                systemd.notify("READY=1")
+                await service.run(source, [*upkeep.chores(), *outlets.chores(service)])
+                systemd.notify("STOPPING=1")
+            upkeep.log_summary("finished")
+
+        asyncio.run(run())
+        if afterwards:
+            afterwards(stack.enter_context(closing(Cursor(settings.folder, run_began))))
+        return int(service.intake.failed)
+
+
+@contextmanager
+def _signals(service: Service, reload: Callable[[], None] | None) -> Iterator[None]:
+    loop, stops = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
+
+    def stop() -> None:
+        log.info("stopping after the moves in hand; Ctrl-C again abandons them")
+        service.stop()
+
+    def on_stop(_number: int, _frame: FrameType | None) -> None:
+        for number in stops:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(stop)
+
+    def try_reload(reload: Callable[[], None]) -> None:
+        try:
+            reload()
+        except KibitzError as error:
+            log.error("not reloaded; the targets are as they were", cause=str(error))
+
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Signals are then the business of whatever program runs this one.
+        return
+    previous = {number: signal.signal(number, on_stop) for number in stops}
+    if reload and (hang_up := getattr(signal, "SIGHUP", None)):
+        previous[hang_up] = signal.signal(
+            hang_up, lambda *_: loop.call_soon_threadsafe(try_reload, reload)
+        )
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,165 @@
+"""Events as lines for a person: each move, how well it was foreseen, and what is expected next."""
+
+from dataclasses import dataclass, field
+
+from kibitzd.runtime.logs import printable
+from kibitzd_pipelines import events
+
+_NAME_WIDTH = 11
+_MOVE_WIDTH = 38
+_GLYPHS = {"inaccuracy": "?!", "mistake": "?", "blunder": "??"}
+_BOLD, _DIM, _GREEN, _YELLOW, _RED, _CYAN = "1", "2", "32", "33", "31", "1;36"
+_GAMES_KEPT = 5000
+
+
+@dataclass(slots=True)
+class _Game:
+    label: str
+    first_ply: int = 0  # plies played before the starting position
+    favourite: str = ""  # the move last shown as likeliest
+    foreseen: int = 0
+    moves: int = 0
+    flags: dict[int, str] = field(default_factory=dict)  # by ply
+
+    def numbered(self, ply: int, san: str) -> str:
+        number, black = divmod(self.first_ply + ply - 1, 2)
+        return f"{number + 1}{'...' if black else '.'} {san}"
+
+
+class TerminalView:
+    def __init__(self, *, colour: bool, brief: bool = False) -> None:
+        """With `brief`, it shows only brilliancies and alerts."""
+        self._colour, self._brief = colour, brief
+        self._games: dict[str, _Game] = {}
+
+    def render(self, bodies: list[str]) -> list[str]:
+        lines: list[str] = []
+        awaiting: dict[str, int] = {}  # lines that end in a move, by game
+        for event in map(events.decode, bodies):
+            if isinstance(event, events.Alert):
+                lines.append(self._alert(event))
+            if not isinstance(event, events.GameEvent):
+                continue
+            if isinstance(event, events.GameHeader):
+                self._introduce(event)
+            if self._brief and not isinstance(event, events.Brilliance):
+                continue
+            game = self._games.get(event.game) or _Game(printable(event.game))
+            if isinstance(event, events.Prediction) and event.stage == "intuition":
+                if event.game not in awaiting:
+                    awaiting[event.game] = len(lines)
+                    lines.append(f"{game.label}  {'':{_MOVE_WIDTH}}")
+                lines[awaiting.pop(event.game)] += "  " + self._expected("next", event, game)
+            elif text := self._describe(event, game):
+                if isinstance(event, events.Move):
+                    awaiting[event.game] = len(lines)
+                elif not isinstance(event, events.Judgement | events.Remark):
+                    awaiting.pop(event.game, None)
+                lines.append(f"{game.label}  {text}")
+        return [line.rstrip() for line in lines]
+
+    def _introduce(self, header: events.GameHeader) -> None:
+        white, black = (
+            printable(side.name.split(",")[0])[:_NAME_WIDTH]
+            for side in (header.white, header.black)
+        )
+        label = f"{f'{white}-{black}':{2 * _NAME_WIDTH + 1}}"
+        if isinstance(header, events.GameStarted) or header.game not in self._games:
+            self._games[header.game] = _Game(label)
+            if len(self._games) > _GAMES_KEPT:
+                del self._games[next(iter(self._games))]
+        _, turn, *_, number = header.start_fen.split()
+        game = self._games[header.game]
+        game.label, game.first_ply = label, 2 * (int(number) - 1) + (turn == "b")
+
+    def _describe(self, event: events.Event, game: _Game) -> str | None:
+        match event:
+            case events.GameHeader():
+                return self._paint(_BOLD, _headline(event))
+            case events.Move():
+                return self._move(event, game)
+            case events.Prediction() if event.moves[0].uci != game.favourite:
+                return f"{'':{_MOVE_WIDTH}}  {self._expected('refined', event, game)}"
+            case events.Judgement(verdict=verdict) if verdict in _GLYPHS:
+                move = game.numbered(event.ply, event.san + _GLYPHS[verdict])
+                text = (
+                    f"{move} {verdict}, -{event.win_chance_lost:.0%}; better was {event.best_san}"
+                )
+                return self._paint(_RED if verdict == "blunder" else _YELLOW, text)
+            case events.Remark():
+                return self._remark(event, game)
+            case events.Trap():
+                return self._paint(_YELLOW, f"trap: {' '.join(event.reasons)}")
+            case events.Correction():
+                undone = [game.flags.pop(ply) for ply in list(game.flags) if ply > event.keep_plies]
+                text = f"corrected: back to {game.numbered(event.keep_plies + 1, '')}".rstrip()
+                return self._paint(
+                    _YELLOW, "".join([text, *(f"; {m} is withdrawn" for m in undone)])
+                )
+            case events.GameEnded():
+                reason = f" ({printable(event.reason)})" if event.reason else ""
+                hits = f", foresaw {game.foreseen} of {game.moves} moves" if game.moves else ""
+                return self._paint(_BOLD, f"ended {event.result}{reason}{hits}")
+        return None
+
+    def _move(self, move: events.Move, game: _Game) -> str:
+        game.moves += 1
+        game.foreseen += move.predicted_rank == 1
+        odds = "" if move.predicted_p is None else f"{move.predicted_p:4.0%} #{move.predicted_rank}"
+        clock = "" if move.clock_s is None else clock_text(move.clock_s)
+        think = "" if move.think_s is None else duration_text(move.think_s)
+        style = _GREEN if move.predicted_rank == 1 else _DIM
+        odds = self._paint(style, f"{odds:9}")
+        return f"{game.numbered(move.ply, move.san):14}{odds}{clock:>8}{think:>7}"
+
+    def _remark(self, remark: events.Remark, game: _Game) -> str:
+        move = game.numbered(remark.ply, remark.san + "!!")
+        if isinstance(remark, events.Opportunity):
+            return self._paint(_CYAN, f"on the board: {move}") + f" {remark.p:.0%} to be found"
+        if found := isinstance(remark, events.Brilliance):
+            game.flags[remark.ply] = move
+        return " ".join([self._paint(_CYAN, move if found else f"missed: {move}"), *remark.reasons])
+
+    def _alert(self, alert: events.Alert) -> str:
+        heading = self._paint(
+            _RED, printable(f"{alert.kind} alert on {alert.player}, {alert.state}")
+        )
+        return (
+            f"{heading}: {printable(' '.join(alert.grounds))}" if alert.state == "open" else heading
+        )
+
+    def _expected(self, word: str, prediction: events.Prediction, game: _Game) -> str:
+        game.favourite = prediction.moves[0].uci
+        moves = "  ".join(f"{move.san} {move.p:.0%}" for move in prediction.moves[:3])
+        think = "" if prediction.think_s is None else f"  in ~{duration_text(prediction.think_s)}"
+        return f"{self._paint(_DIM, word + ':')} {moves}{self._paint(_DIM, think)}"
+
+    def _paint(self, style: str, text: str) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if self._colour else text
+
+
+def _headline(header: events.GameHeader) -> str:
+    white, black = (
+        " ".join(filter(None, [side.title, side.name, side.rating and f"({side.rating})"]))  # type: ignore[list-item]
+        for side in (header.white, header.black)
+    )
+    notes = [f"{white} - {black}", header.event, header.time_control, header.source]
+    if header.lag_plies:
+        notes.append(f"{header.lag_plies} plies behind")
+    if header.partial:
+        notes.append("joined midway")
+    word = "started" if isinstance(header, events.GameStarted) else "updated"
+    return printable(f"{word}: {' | '.join(filter(None, notes))}")
+
+
+def clock_text(time_s: float) -> str:
+    minutes, seconds = divmod(int(time_s), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        if minutes >= 60
+        else f"{minutes}:{seconds:02}"
+    )
+
+
+def duration_text(time_s: float) -> str:
+    return f"{time_s / 60:.0f}m" if time_s >= 100 else f"{time_s:.{int(time_s < 10)}f}s"

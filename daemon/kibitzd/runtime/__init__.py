@@ -1,0 +1,1 @@
+"""The process itself: logs, systemd, garbage collection and processor time."""

@@ -1,0 +1,1 @@
+"""Sources that follow games through Lichess's API."""

@@ -1,0 +1,167 @@
+"""Follows people from game to game."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import structlog
+
+from kibitzd.sources import health as pulse
+from kibitzd.sources.http import Refused
+from kibitzd.sources.lichess.client import Lichess
+from kibitzd.sources.lichess.games import GameFollower
+from kibitzd.sources.outage_log import Absences
+from kibitzd.sources.player_list import listed_names
+from kibitzd.sources.targets import parse_user
+from kibitzd_models.errors import InputError
+from kibitzd_models.game import Game
+
+log = structlog.get_logger()
+_NAMES_PER_REQUEST = 100
+_POLLS_PER_GAP = 4
+_MOST_ASKED, _MOST_MISSED = 300, 300
+
+
+class _Status(msgspec.Struct, rename="camel"):
+    id: str
+    playing_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Roster:
+    """People to follow, and which of their games are wanted."""
+
+    source: str
+    names: frozenset[str]  # in lower case, as Lichess's ids are
+    wanted: Callable[[Game], bool]
+    both_listed: bool = False
+    missing_since: float | None = None  # when an earlier run last followed them
+
+    def admits(self, game: Game) -> bool:
+        names = {game.white.name.lower(), game.black.name.lower()}
+        return self.wanted(game) and (names <= self.names or not self.both_listed)
+
+
+def read_names(path: Path) -> frozenset[str]:
+    """The Lichess users in a list of players. Their names have no comma, so one ends the name."""
+    names = set()
+    for number, text in listed_names(path).items():
+        if name := parse_user(text.partition(",")[0]):
+            names.add(name.lower())
+        else:
+            log.warning("not a Lichess user name", file=str(path), line=number, text=text)
+    if not names:
+        raise InputError(f"{path} lists no players; put one Lichess user name on each line")
+    return frozenset(names)
+
+
+async def follow_players(
+    lichess: Lichess, games: GameFollower, rosters: list[Roster], absences: Absences, *, once: bool
+) -> None:
+    """With `once`, returns as soon as it has found any game."""
+    names = sorted({name for roster in rosters for name in roster.names})
+    named = {name for roster in rosters if len(roster.names) == 1 for name in roster.names}
+    latest: dict[str, str] = {}
+    looked_at: float | None = None
+
+    def follow(name: str, game_id: str) -> None:
+        listing = [roster for roster in rosters if name in roster.names]
+        games.follow(
+            game_id, listing[0].source, admit=lambda game: any(r.admits(game) for r in listing)
+        )
+
+    while True:
+        started_at = time.time()
+        statuses = await _statuses(lichess, names)
+        if looked_at is None:
+            names = _report_unknown(names, statuses)
+        playing = {status.id: status.playing_id for status in statuses if status.playing_id}
+        # Asking after every idle member of a team would cost more than the gap did.
+        moved_on = [
+            name
+            for name in names
+            if playing.get(name) != latest.get(name) or (name in named and name not in playing)
+        ]
+        for name, game_id in playing.items():
+            if latest.get(name) != game_id:
+                follow(name, game_id)
+        requests = 1 + len(names) // _NAMES_PER_REQUEST
+        usual_s = requests * lichess.spaced(lichess.settings.discover_s)
+        # During a pause or an outage, whole games may have come and gone.
+        gaps = {
+            roster: since
+            for roster in rosters
+            if (since := looked_at or roster.missing_since)
+            and time.time() - since > _POLLS_PER_GAP * usual_s
+        }
+        for name, since in _to_ask(gaps, names, moved_on, absences).items():
+            for game_id in await _games_since(lichess, name, since, absences):
+                follow(name, game_id)
+        pulse.caught_up()
+        latest, looked_at = playing, started_at
+        if once and playing:
+            return
+        await asyncio.sleep(lichess.spaced(lichess.settings.discover_s))
+
+
+def _to_ask(
+    gaps: dict[Roster, float], names: list[str], moved_on: list[str], absences: Absences
+) -> dict[str, float]:
+    """Whose missed games to fetch, and since when. A crowd's are owned up to instead."""
+    missed = {
+        name: min(times)
+        for name in names
+        if (times := [since for roster, since in gaps.items() if name in roster.names])
+    }
+    if len(missed) <= _MOST_ASKED:
+        return missed
+    for roster, since in gaps.items():
+        if not roster.names.issubset(moved_on):
+            absences.admit(roster.source, since, time.time(), "too many players to ask after")
+    return {name: missed[name] for name in moved_on if name in missed}
+
+
+async def _statuses(lichess: Lichess, names: list[str]) -> list[_Status]:
+    statuses: list[_Status] = []
+    for start in range(0, len(names), _NAMES_PER_REQUEST):
+        if start:
+            await asyncio.sleep(lichess.spaced(lichess.settings.discover_s))
+        ids = ",".join(names[start : start + _NAMES_PER_REQUEST])
+        statuses += await lichess.json(
+            "/api/users/status", list[_Status], ids=ids, withGameIds="true"
+        )
+    return statuses
+
+
+def _report_unknown(names: Iterable[str], statuses: list[_Status]) -> list[str]:
+    known = {status.id for status in statuses}
+    unknown = ", ".join(name for name in names if name not in known)
+    if not known:
+        raise Refused(f"Lichess has no such user: {unknown}; check the spelling")
+    if unknown:
+        log.warning("Lichess has no such users; following the rest", names=unknown)
+    return sorted(known)
+
+
+async def _games_since(lichess: Lichess, name: str, since: float, absences: Absences) -> list[str]:
+    try:
+        exports = await lichess.call(
+            f"the games of {name}",
+            lambda client: list(
+                client.games.export_by_player(
+                    name, as_pgn=False, since=int(1000 * since), max=_MOST_MISSED, moves=False
+                )
+            ),
+        )
+    except Refused as refusal:
+        log.warning("could not look for missed games", player=name, cause=str(refusal))
+        absences.admit(f"@{name}", since, time.time(), "Lichess refused the player's games")
+        return []
+    if len(exports) == _MOST_MISSED:
+        absences.admit(
+            f"@{name}", since, time.time(), f"only the last {_MOST_MISSED} games were fetched"
+        )
+    return [export["id"] for export in exports if isinstance(export, dict)]

@@ -1,0 +1,96 @@
+"""Lichess TV: the one feed without a delay, and without history, endings or time controls."""
+
+import asyncio
+from contextlib import aclosing, suppress
+
+import msgspec
+
+from kibitzd.sources.backoff import Backoff
+from kibitzd.sources.http import Refused, Unavailable
+from kibitzd.sources.ingest import Intake
+from kibitzd.sources.lichess.client import Lichess, decode
+from kibitzd.sources.lichess.games import GameFollower, PositionJson
+from kibitzd.sources.targets import Target
+from kibitzd.tracking.messages import Feed, Pairing, Record
+from kibitzd_models.game import CHESS960, STANDARD, Game, Pool
+from kibitzd_models.io.lichess_json import GameJson, Seat
+
+
+class _Data(PositionJson):
+    players: tuple[Seat, ...] = ()
+
+
+class _Line(msgspec.Struct):
+    t: str = ""
+    d: _Data = msgspec.field(default_factory=_Data)
+
+
+class Tv:
+    def __init__(
+        self, lichess: Lichess, intake: Intake, games: GameFollower, target: Target
+    ) -> None:
+        self._lichess, self._intake, self._games = lichess, intake, games
+        self._channel, self._feed = target.name, Feed(target.source, pushed=True)
+        self._featured: str | None = None
+
+    async def run(self, *, once: bool) -> None:
+        """With `once`, returns when the first game it shows ends or leaves the channel."""
+        async with asyncio.TaskGroup() as tasks:
+            watching = tasks.create_task(self._watch(tasks, once))
+            while once and not watching.done():
+                await asyncio.wait([watching], timeout=self._lichess.settings.poll_s)
+                if self._featured and self._intake.tracker.is_over(self._featured):
+                    watching.cancel()
+
+    async def _watch(self, tasks: asyncio.TaskGroup, once: bool) -> None:
+        backoff = Backoff(self._lichess.settings.backoff_s)
+        path = "/api/tv/feed" if self._channel == "best" else f"/api/tv/{self._channel}/feed"
+        while True:
+            try:
+                async with aclosing(self._lichess.stream(path)) as lines:
+                    async for text in lines:
+                        line = decode(text, _Line) or _Line()
+                        if line.t == "featured" and line.d.id:
+                            if once and self._featured not in (None, line.d.id):
+                                return
+                            self._feature(line.d.id, line.d, tasks)
+                        elif line.t == "fen" and self._featured:
+                            self._intake.tell(line.d.sighting(self._feed, self._featured))
+                raise Unavailable("the feed ended")
+            except Unavailable as fault:
+                cause = fault
+            finally:
+                self._off_air()
+            await backoff.wait(self._feed.source, cause)
+
+    def _feature(self, game_id: str, data: _Data, tasks: asyncio.TaskGroup) -> None:
+        self._off_air()
+        self._featured = game_id
+        seats = {seat.color: seat for seat in data.players}
+        white, black = (seats.get(colour, Seat()).player() for colour in ("white", "black"))
+        variant = CHESS960 if self._channel == CHESS960 else STANDARD
+        self._intake.tell(
+            Pairing(self._feed, Game(game_id, white, black, None, Pool.LICHESS, variant))
+        )
+        self._intake.tell(data.sighting(self._feed, game_id))
+        tasks.create_task(self._backfill(game_id))
+        # The follower fetches the ending, which TV never sends, and the history if all else fails.
+        self._games.follow(game_id, self._feed.source)
+        self._games.set_on_tv(game_id, self._channel, True)
+
+    def _off_air(self) -> None:
+        if self._featured:
+            self._games.set_on_tv(self._featured, self._channel, False)
+
+    async def _backfill(self, game_id: str) -> None:
+        """The channel's list is not delayed, unlike exports, but the game may not be on it."""
+        if not self._intake.tracker.needs_history(game_id):
+            return
+        lines = self._lichess.export(f"/api/tv/{self._channel}", nb="30", clocks="true")
+        with suppress(Unavailable, Refused):
+            async with aclosing(lines):
+                async for line in lines:
+                    if (export := decode(line, GameJson)) and export.id == game_id:
+                        if game := export.read().game:
+                            self._intake.tell(Record(self._feed, game))
+                        return

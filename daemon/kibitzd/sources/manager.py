@@ -1,0 +1,128 @@
+"""Keeps a source running for each target, as targets come and go."""
+
+import asyncio
+
+import structlog
+
+from kibitzd.config import Settings
+from kibitzd.sources.game_filter import Selection
+from kibitzd.sources.http import open_session
+from kibitzd.sources.ingest import Intake
+from kibitzd.sources.lichess.client import Lichess
+from kibitzd.sources.lichess.players import read_names
+from kibitzd.sources.outage_log import Absences
+from kibitzd.sources.pgn.source_names import name_pgns
+from kibitzd.sources.runner import Followers, People, Wanted
+from kibitzd.sources.targets import Kind, Target, parse_target
+from kibitzd.tracking.messages import GAME
+from kibitzd_models.errors import InputError
+from kibitzd_models.io.text_files import user_path
+from kibitzd_pipelines.storage.checkpoints import Bookmarks
+
+log = structlog.get_logger()
+_NOTE_EVERY_POLLS = 3
+
+
+class Watch:
+    """Checks the targets when it is made, so that a slip is reported before a model is loaded.
+
+    With `stays`, it goes on when its targets have run their course, as more may be added.
+    Its place in each source is kept in `bookmarks`, by default the data folder's.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        token: str | None,
+        *,
+        once: bool,
+        stays: bool = False,
+        bookmarks: Bookmarks | None = None,
+    ) -> None:
+        self._settings, self._token, self._once, self._stays = settings, token, once, stays
+        self._selection = Selection(settings)
+        self._bookmarks = bookmarks or Bookmarks(settings.folder)
+        self._pasted: list[Target] = []
+        self._changed = asyncio.Event()
+        self.reload(settings)
+        if not settings.lichess_url.startswith(("http://", "https://")):
+            raise InputError(
+                f"--lichess-url must start with https://, unlike {settings.lichess_url!r}"
+            )
+
+    def reload(self, settings: Settings) -> None:
+        """Takes new targets and players, and has any that failed tried again.
+
+        If it raises `InputError`, nothing has changed.
+        """
+        targets = [parse_target(text, self._settings.lichess_url) for text in settings.targets]
+        listed = read_names(user_path(settings.players)) if settings.players else frozenset()
+        if not (targets or listed or self._stays):
+            raise InputError("say what to watch, as in `kibitzd watch tv`, or give --players FILE")
+        self._targets, self._listed = targets, listed
+        self._changed.set()
+
+    def paste(self, targets: list[Target]) -> None:
+        """Those to follow besides the ones in the settings."""
+        self._pasted = targets
+        self._changed.set()
+
+    async def __call__(self, intake: Intake) -> None:
+        """Returns when every target has run its course and its games have ended."""
+        absences = Absences(self._bookmarks)
+        async with open_session(self._settings) as session, asyncio.TaskGroup() as tasks:
+            lichess = Lichess(session, self._settings, self._token)
+            sources = Followers(session, lichess, intake, absences, self._selection, self._once)
+            tasks.create_task(sources.alone(GAME, "games", sources.games.run, bookmarked=False))
+            sources.resume_games()
+            running: dict[Wanted, asyncio.Task[None]] = {}
+            try:
+                while (
+                    self._changed.is_set()
+                    or self._stays
+                    or not all(t.done() for t in running.values())
+                ):
+                    if self._changed.is_set():
+                        self._changed.clear()
+                        await self._rearrange(running, sources, tasks)
+                    await self._wait(running)
+                    absences.note(intake.pulses.values())
+            finally:
+                absences.note(intake.pulses.values())
+            sources.games.finish()
+
+    def _wanted(self) -> list[Wanted]:
+        targets = dict.fromkeys([*self._targets, *self._pasted])
+        people = tuple(target for target in targets if target.kind in (Kind.USER, Kind.TEAM))
+        pgns = [target for target in targets if target.kind in (Kind.FILE, Kind.URL)]
+        others: list[Wanted] = [target for target in targets if target not in (*people, *pgns)]
+        others += name_pgns(pgns, self._bookmarks)
+        return [*others, People(people, self._listed)] if people or self._listed else others
+
+    async def _rearrange(
+        self,
+        running: dict[Wanted, asyncio.Task[None]],
+        sources: Followers,
+        tasks: asyncio.TaskGroup,
+    ) -> None:
+        wanted = self._wanted()
+        log.info("watching", targets=", ".join(map(str, wanted)), players=len(self._listed))
+        for old in [one for one in running if one not in wanted or sources.has_failed(one)]:
+            (task := running.pop(old)).cancel()
+            await asyncio.wait([task])
+            if old not in wanted:  # One that is tried again keeps its games.
+                sources.forget(old)
+        for new in (one for one in wanted if one not in running):
+            running[new] = tasks.create_task(sources.follow(new))
+
+    async def _wait(self, running: dict[Wanted, asyncio.Task[None]]) -> None:
+        """Until a source ends, the targets change, or it is time to note how they are."""
+        changed = asyncio.create_task(self._changed.wait())
+        busy = [task for task in running.values() if not task.done()]
+        try:
+            timeout_s = _NOTE_EVERY_POLLS * self._settings.poll_s
+            await asyncio.wait(
+                [changed, *busy], timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            changed.cancel()

@@ -1,0 +1,53 @@
+"""Reads each version of a PGN file, parsing only the games whose text has changed."""
+
+import re
+from collections.abc import Iterator
+
+from kibitzd_models.errors import InputError
+from kibitzd_models.io.conventions import UNSTATED, Conventions
+from kibitzd_models.io.pgn_reader import Reading, read_bytes
+
+_PLAIN_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\w")  # neither compressed nor UTF-16
+# Nothing before such a place bears on how the rest is read.
+_BETWEEN_GAMES = re.compile(rb'(?:1-0|0-1|1/2-1/2|\*)\s*\n(?=\[Event ")')
+
+
+class Rereader:
+    def __init__(self, name: str, conventions: Conventions = UNSTATED) -> None:
+        self._name, self._conventions = name, conventions
+        self._known: dict[bytes, list[Reading]] = {}
+
+    def read(self, content: bytes) -> list[Reading]:
+        """As `read_bytes` does."""
+        known: dict[bytes, list[Reading]] = {}
+        readings, lines = list[Reading](), 0
+        for piece in _pieces(content):
+            try:
+                known[piece] = self._known.get(piece) or self._parse(piece)
+            except InputError:
+                return self._parse(content)  # whose error has the right line
+            readings += (self._moved_down(reading, lines) for reading in known[piece])
+            lines += len(piece.splitlines())
+        self._known = known
+        return readings
+
+    def _parse(self, content: bytes) -> list[Reading]:
+        return read_bytes(content, self._name, self._conventions)
+
+    def _moved_down(self, reading: Reading, lines: int) -> Reading:
+        """Lines are counted from the start of the file."""
+
+        def moved(place: str) -> str:
+            line, colon, rest = place.removeprefix(f"{self._name}:").partition(":")
+            return f"{self._name}:{int(line) + lines}{colon}{rest}"
+
+        problem = reading.problem and moved(reading.problem)
+        return reading._replace(problem=problem, where=moved(reading.where))
+
+
+def _pieces(content: bytes) -> Iterator[bytes]:
+    start = 0
+    for gap in _BETWEEN_GAMES.finditer(content) if _PLAIN_START.match(content) else ():
+        yield content[start : gap.end()]
+        start = gap.end()
+    yield content[start:]

@@ -1,0 +1,105 @@
+"""One game's history as it has been announced, and how a new account of it differs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+
+from kibitzd.tracking.messages import Change, Corrected, Described, Ended, Feed, Moved, ToMove
+from kibitzd_models.game import Game, Player, shared_plies
+from kibitzd_models.rules.notation import has_legal_move
+
+# A poll may bring a few moves at once, and the end of a game brings those that were held back.
+_LIVE_PLIES = 6
+
+
+class Scorebook:
+    def __init__(self, game: Game, feed: Feed, *, partial: bool = False) -> None:
+        self.game, self.partial = game, partial
+        self.feed = feed  # the one that gave the latest move
+        self._awaited = False  # whether the next move has been announced as due
+
+    def open(self) -> Iterator[Change]:
+        yield Described(self.game, self.feed, 0, None, self.partial)
+        yield from self._catch_up(0, live_plies=0)
+
+    def prompt(self) -> Iterator[Change]:
+        """Announces the next move as due, if it is and that has not been done."""
+        game = self.game
+        if not (game.over or self._awaited) and has_legal_move(
+            game.start_fen, game.chess960, game.moves
+        ):
+            yield ToMove(game, self.feed, len(game.moves))
+            self._awaited = True
+
+    def revise(self, told: Game, feed: Feed) -> Iterator[Change]:
+        """Yields what is new in an account of the game from the same starting position."""
+        old, old_feed = self.game, self.feed
+        shared = shared_plies(old.moves, told.moves) if old.start_fen == told.start_fen else 0
+        if not self._believes(told, feed, shared):
+            ending = {"result": old.result, "reason": old.reason}
+            told = replace(told, moves=old.moves, left_s=told.left_s[:shared], **ending)  # type: ignore[arg-type]
+            shared = len(old.moves)
+        elif feed.whole or (len(told.moves) > shared and not told.over):
+            self.feed = feed
+        if (new := _merged(old, told, shared)) == old:
+            return
+        self.game = new
+
+        undone = shared < len(old.moves) or old.start_fen != new.start_fen
+        reopened = old.over and (
+            len(new.moves) > shared or old.result != new.result or not new.over
+        )
+        if undone or reopened:
+            yield Corrected(old, self.feed, shared)
+            self._awaited = False
+        if _header(old, old_feed) != _header(new, self.feed):
+            yield Described(new, self.feed, shared, old, self.partial)
+        if undone or reopened or not old.over:
+            yield from self._catch_up(shared)
+
+    def _believes(self, told: Game, feed: Feed, shared: int) -> bool:
+        """Whether an account's moves and result replace ours, or are only a stale view."""
+        ours = self.game
+        if told.over or (feed.whole and feed == self.feed):
+            return True
+        if ours.over or shared == len(told.moves):
+            return False
+        # After a takeback, feeds that lag keep showing the moves that were undone.
+        if shared < len(ours.moves) and feed != self.feed:
+            return len(told.moves) > len(ours.moves)
+        return True
+
+    def _catch_up(self, plies: int, live_plies: int = _LIVE_PLIES) -> Iterator[Change]:
+        game = self.game
+        for ply in range(plies, len(game.moves)):
+            if not self._awaited:
+                yield ToMove(game, self.feed, ply)
+            yield Moved(game, self.feed, ply + 1, backfilled=ply + live_plies < len(game.moves))
+            self._awaited = False
+        if game.over:
+            yield Ended(game, self.feed, len(game.moves))
+        yield from self.prompt()
+
+
+def _merged(old: Game, told: Game, shared: int) -> Game:
+    """The new account, with whatever it leaves out taken from the old."""
+    left_s = told.left_s
+    if old.left_s[:shared] != left_s[:shared]:
+        pairs = zip_longest(left_s, old.left_s[:shared])
+        left_s = tuple(known if reading is None else reading for reading, known in pairs)
+    white, black = _merged_player(old.white, told.white), _merged_player(old.black, told.black)
+    control = told.time_control or old.time_control
+    if (left_s, white, black, control) == (told.left_s, told.white, told.black, told.time_control):
+        return told
+    return replace(told, left_s=left_s, white=white, black=black, time_control=control)
+
+
+def _merged_player(old: Player, told: Player) -> Player:
+    # Only an arena's own export flags berserk.
+    return replace(told, berserk=True) if old.berserk and not told.berserk else told
+
+
+def _header(game: Game, feed: Feed) -> tuple[object, ...]:
+    players = [(p.name, p.rating, p.title) for p in (game.white, game.black)]
+    setting = (game.time_control, game.start_fen, game.variant, game.event, game.round)
+    return players, setting, feed.lag_plies

@@ -1,0 +1,1 @@
+"""Measures of whether a player had an engine's help."""

@@ -1,0 +1,1 @@
+"""Stockfish: searches, their cache, and judgements of moves."""

@@ -1,0 +1,64 @@
+"""Several engines behind one queue, which search each position once."""
+
+import threading
+from collections import OrderedDict
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from queue import SimpleQueue
+
+from kibitzd_models.engine.stockfish import Engine, Query, Search
+from kibitzd_models.game import Turn
+
+_REMEMBERED = 4096
+
+
+class EnginePool:
+    """With a `spare` engine, there is always one that `search` has left free for `submit`."""
+
+    def __init__(self, path: str, size: int, *, spare: bool = False) -> None:
+        self.size, self._turns = size, threading.Semaphore(size)
+        self._idle: SimpleQueue[Engine] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._recent: OrderedDict[Query, Future[Search]] = OrderedDict()
+        with ExitStack() as stack:
+            for _ in range(size + spare):
+                engine = stack.enter_context(closing(Engine(path)))
+                self._idle.put(engine)
+            self.engine_name = engine.name
+            self._threads = ThreadPoolExecutor(size + spare, "engine")
+            stack.callback(self._threads.shutdown, cancel_futures=True)
+            self.close = stack.pop_all().close
+
+    def submit(self, turn: Turn) -> Future[Search]:
+        """The future fails with `EngineError` if the position cannot be searched."""
+        return self._threads.submit(lambda: self._shared(Query.of(turn)))
+
+    def search(self, query: Query) -> Search:
+        """A `Searcher`, for any thread. A new search waits behind what has been submitted."""
+        if known := self._recent.get(query):
+            return known.result()
+        with self._turns:
+            return self._threads.submit(self._shared, query).result()
+
+    def search_anew(self, query: Query) -> Search:
+        engine = self._idle.get()
+        try:
+            return engine.search(query)
+        finally:
+            self._idle.put(engine)
+
+    def _shared(self, query: Query) -> Search:
+        mine: Future[Search] = Future()
+        with self._lock:
+            result = self._recent.setdefault(query, mine)
+            self._recent.move_to_end(query)
+            if len(self._recent) > _REMEMBERED:
+                self._recent.popitem(last=False)
+        if result is mine:
+            try:
+                mine.set_result(self.search_anew(query))
+            except Exception as error:
+                mine.set_exception(error)
+                with self._lock:
+                    self._recent.pop(query, None)
+        return result.result()

@@ -1,0 +1,1 @@
+"""Reading and writing files: text, PGN, Lichess JSON and weights."""

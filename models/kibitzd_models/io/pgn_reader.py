@@ -1,0 +1,91 @@
+"""Reads PGN into game records."""
+
+import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from kibitzd_models.game import CHESS960, STANDARD, Game, Pool
+from kibitzd_models.game.start_position import parse_setup
+from kibitzd_models.io.conventions import UNSTATED, Conventions
+from kibitzd_models.io.electronic_board import without_result_signal
+from kibitzd_models.io.limits import MAX_FEED_BYTES, MAX_PLIES
+from kibitzd_models.io.pgn_syntax import RawGame, split_games
+from kibitzd_models.io.pgn_tags import read_tags
+from kibitzd_models.io.text_files import decode_lines
+from kibitzd_models.rules.notation import read_moves
+
+
+class Reading(NamedTuple):
+    """A game as far as it could be read, and what stopped the reading, if anything did."""
+
+    game: Game | None
+    problem: str | None = None
+    complete: bool = True  # False if the text broke off, as a half-written file does
+    doubts: tuple[str, ...] = ()  # about tags; the same spelling gets the same sentence
+    where: str = ""  # the file and line at which it begins
+
+
+def read_pgn(
+    lines: Iterable[str], name: str, conventions: Conventions = UNSTATED
+) -> Iterator[Reading]:
+    """Yields every game. A bad one carries a problem that gives `name` and the line.
+
+    Raises `InputError` at text that goes on for longer than any game.
+    """
+    for raw in split_games(lines, name):
+        header, doubts = read_tags(raw, conventions)
+        game, fault = _with_moves(header, raw)
+        pairing = f"{header.white.name} - {header.black.name}"
+        problem = fault and f"{name}:{fault[0]}: {pairing}: {fault[1]}"
+        yield Reading(game, problem, raw.result is not None, tuple(doubts), f"{name}:{raw.line}")
+
+
+def read_bytes(content: bytes, name: str, conventions: Conventions = UNSTATED) -> list[Reading]:
+    """Raises `InputError` if it cannot be read as text, or is too long to keep in memory."""
+    return list(
+        read_pgn(decode_lines(io.BytesIO(content), name, MAX_FEED_BYTES), name, conventions)
+    )
+
+
+def pairing_id(game: Game) -> str:
+    """An id for a game that no site has named. A finished game's also depends on its moves."""
+    facts = [game.event, game.date, game.round, game.white.name, game.black.name]
+    facts += game.moves if game.over else ()
+    return hashlib.blake2b(repr(facts).casefold().encode(), digest_size=6).hexdigest()
+
+
+def with_line(game: Game, written: list[str]) -> tuple[Game, str | None]:
+    """The game with those moves as far as they can be played, and why they go no further."""
+    moves, fault = read_moves(game.start_fen, game.chess960, written[:MAX_PLIES])
+    game = replace(game, moves=moves)
+    if len(moves) == len(written):
+        return game, None
+    cause = f"{fault} move {written[len(moves)][:20]}" if fault else f"over {MAX_PLIES:,} plies"
+    return game, f"{cause} at ply {len(moves) + 1} in {game.board().fen()}; the game stops there"
+
+
+def _with_moves(game: Game, raw: RawGame) -> tuple[Game | None, tuple[int, str] | None]:
+    """A fault is a line number and a cause."""
+    if raw.fault and not raw.moves:
+        return None, raw.fault
+    try:
+        variant, fen = parse_setup(raw.tags.get("variant"), raw.tags.get("fen"))
+    except ValueError as error:
+        return None, (raw.line, str(error))
+    if any("@" in move for move in raw.moves) and variant == STANDARD:
+        variant = "crazyhouse"
+    if variant not in (STANDARD, CHESS960):
+        return replace(game, variant=variant), None
+
+    game, stopped = with_line(replace(game, variant=variant, start_fen=fen), raw.moves)
+    plies = range(len(game.moves))
+    game = replace(
+        game,
+        left_s=tuple(map(raw.left_s.get, plies)) if raw.left_s else (),
+        elapsed_s=tuple(map(raw.elapsed_s.get, plies)) if raw.elapsed_s else (),
+    )
+    if game.pool is Pool.OTHER and (real := without_result_signal(game, raw.moves[len(plies) :])):
+        return real, raw.fault
+    return game, (raw.move_lines[len(plies)], stopped) if stopped else raw.fault

@@ -1,0 +1,1 @@
+"""Otter, a published model of human moves."""

@@ -1,0 +1,107 @@
+"""Builds a profile from a player's games."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from kibitzd_models.errors import InputError
+from kibitzd_models.game import Game, player_key
+from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.profiles.clock_model import Tempo, manner
+from kibitzd_models.profiles.index import Lineup
+from kibitzd_models.profiles.observed_moves import Choices
+from kibitzd_models.profiles.piece_tracking import move_counts
+from kibitzd_models.profiles.profile import Facts, Profile, game_mark
+from kibitzd_models.profiles.repertoire import Repertoire, restlessness
+from kibitzd_models.profiles.style import Style
+
+LEAST_GAMES, MOST_GAMES = 10, 1500
+_LEAST_PLIES = 6
+# The book has every game, but the network reads only the latest moves, and no long endings.
+_MOVES_READ, _MOVES_A_GAME = 16_000, 40
+_GAMES_AT_ONCE = 16
+_TRIAL_SHARE, _MOST_TRIALS = 0.2, 60
+
+
+def usable_games(
+    games: Iterable[Game], before: str | None = None, latest: int = MOST_GAMES
+) -> list[Game]:
+    """The latest finished ones, once each, the oldest first. An undated one is before no date."""
+    distinct = {
+        (game_mark(game), game.moves): game
+        for game in games
+        if game.over and game.playable and len(game.moves) >= _LEAST_PLIES
+        if before is None or (game.date or before) < before
+    }
+    return sorted(distinct.values(), key=lambda game: game.began)[-latest:]
+
+
+def build_profile(name: str, games: Sequence[Game], reference: Bundle) -> Profile:
+    """`games` are from `usable_games`. Raises `InputError` if they are too few."""
+    if len(games) < LEAST_GAMES:
+        raise InputError(
+            f"too few games: {name} has {len(games)} finished ones, "
+            f"and a profile needs {LEAST_GAMES}; a hundred are better"
+        )
+    sides = [(game, game.white.key == player_key(name)) for game in games]
+    read = _read_latest(sides, reference)
+    manners = [
+        (game.speed, shown)
+        for game, one in zip(games[-len(read) :], read, strict=True)
+        if (shown := manner(one.plies, one.think_s, one.expected_think_s)) is not None
+    ]
+    dates = [game.date for game in games if game.date]
+    latest, white = sides[-1]
+    facts = Facts(
+        name=(latest.white if white else latest.black).name,
+        network=reference.network_version,
+        speeds=dict(Counter(game.speed for game in games).most_common()),
+        first_date=min(dates, default=None),
+        last_date=max(dates, default=None),
+        usual_book=0,
+        usual_style=0,
+        restlessness=restlessness(sides),
+    )
+    profile = Profile(
+        facts,
+        Repertoire.tally(sides),
+        Style.fit(Choices.joined(read)),
+        Tempo.fit(manners),
+        move_counts(sides),
+        np.array(list(map(game_mark, games))),
+    )
+    return _with_usual_scores(profile, sides, read)
+
+
+def read_choices(sides: Sequence[tuple[Game, bool]], reference: Bundle) -> list[Choices]:
+    """For games in which the player, who had White or not, made a move."""
+    turns = [game.turns_of(white)[:_MOVES_A_GAME] for game, white in sides]
+    forecasts = iter(reference.predict([turn for some in turns for turn in some]))
+    return [Choices.of(some, [next(forecasts) for _ in some]) for some in turns]
+
+
+def _read_latest(sides: Sequence[tuple[Game, bool]], reference: Bundle) -> list[Choices]:
+    read: list[Choices] = []
+    while len(read) < len(sides) and sum(len(one.plies) for one in read) < _MOVES_READ:
+        read = read_choices(sides[: len(sides) - len(read)][-_GAMES_AT_ONCE:], reference) + read
+    return read
+
+
+def _with_usual_scores(
+    profile: Profile, sides: Sequence[tuple[Game, bool]], read: list[Choices]
+) -> Profile:
+    trials = min(_MOST_TRIALS, round(_TRIAL_SHARE * len(read)))
+    earlier = replace(
+        profile,
+        repertoire=Repertoire.tally(sides[:-trials]),
+        style=Style.fit(Choices.joined(read[:-trials])),
+    )
+    book, style = (
+        float(part.sum()) / trials
+        for part in Lineup([earlier]).weigh(Choices.joined(read[-trials:]))
+    )
+    facts = msgspec.structs.replace(profile.facts, usual_book=book, usual_style=style)
+    return replace(profile, facts=facts)

@@ -1,0 +1,116 @@
+"""Keeps the profiles of a shelf loaded, and applies them to batches of forecasts."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import structlog
+import torch
+
+from kibitzd_models.errors import KibitzError, ModelError
+from kibitzd_models.game import Turn
+from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.protocol import Forecast, Shortlist
+from kibitzd_models.predictors.registry import reference_model
+from kibitzd_models.predictors.scorer.predictor import Scorer, ScorerWeights
+from kibitzd_models.profiles.builder import build_profile
+from kibitzd_models.profiles.index import Lineup
+from kibitzd_models.profiles.profile import Profile
+from kibitzd_models.profiles.store import Shelf
+
+log = structlog.get_logger()
+_NETWORKS_KEPT = 16
+
+
+class Personal(NamedTuple):
+    forecast: Forecast
+    reference: Forecast  # what the reference model expects of anyone; it owns its arrays
+
+
+class Stylist:
+    """`refresh` may run in one thread while another uses the rest."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.lineup = Lineup()
+        self._shelf = shelf
+        self._loaded: dict[tuple[Path, int], Profile | None] = {}
+        self._tuned: OrderedDict[int, tuple[Profile, Bundle | None]] = OrderedDict()
+
+    def refresh(self) -> bool:
+        """Whether any profile had been added, changed or deleted."""
+        if (stamps := list(self._shelf.stamps().items())) == list(self._loaded):
+            return False
+        self._loaded = {
+            s: self._loaded[s] if s in self._loaded else self._read(s[0]) for s in stamps
+        }
+        self.lineup = Lineup(filter(None, self._loaded.values()))
+        return True
+
+    def personalize(
+        self, bundle: Bundle, turns: Sequence[Turn], forecasts: Sequence[Forecast]
+    ) -> dict[int, Personal]:
+        """For those turns, by index, at which an enrolled player is to move."""
+        if not (lineup := self.lineup):
+            return {}
+        profiles = {i: p for i, turn in enumerate(turns) if (p := lineup.get(turn.mover.key))}
+        native = bundle.network_version == reference_model().network_version
+        usual = [forecasts[i] for i in profiles]
+        if not native:
+            usual = reference_model().predict([turns[i] for i in profiles])
+        tuned = self._fine_tuned(turns, profiles) if native else {}
+        personal = {}
+        for (index, profile), anyone in zip(profiles.items(), usual, strict=True):
+            assert anyone.shortlist
+            start = (tuned[index], None) if index in tuned else (forecasts[index], anyone.shortlist)
+            kept = anyone._replace(shortlist=Shortlist(*(part.copy() for part in anyone.shortlist)))
+            personal[index] = Personal(profile.personalize(turns[index], *start), kept)
+        return personal
+
+    def _fine_tuned(
+        self, turns: Sequence[Turn], profiles: dict[int, Profile]
+    ) -> dict[int, Forecast]:
+        by_player = defaultdict(list)
+        for index, profile in profiles.items():
+            if profile.facts.fine_tuned:
+                by_player[profile.key].append(index)
+        forecasts: dict[int, Forecast] = {}
+        for rows in by_player.values():
+            if own := self._network(profiles[rows[0]]):
+                forecasts.update(zip(rows, own.predict([turns[row] for row in rows]), strict=True))
+        return forecasts
+
+    def _network(self, profile: Profile) -> Bundle | None:
+        if id(profile) not in self._tuned:  # The entry holds the profile, so its id stays its own.
+            reference, own = reference_model(), None
+            try:
+                network = self._shelf.network(profile.facts.name, reference.scorer.network.shape)
+                scorer = Scorer(ScorerWeights(network, reference.book), torch.device("cpu"))
+                own = replace(reference, predictor=scorer)
+            except ModelError as error:
+                log.warning("going on without a fine-tuned network", cause=str(error))
+            self._tuned[id(profile)] = profile, own
+            if len(self._tuned) > _NETWORKS_KEPT:
+                self._tuned.popitem(last=False)
+        self._tuned.move_to_end(id(profile))
+        return self._tuned[id(profile)][1]
+
+    def _read(self, path: Path) -> Profile | None:
+        profile, reference = self._shelf.read_or_warn(path), reference_model()
+        if profile is None or profile.facts.network == reference.network_version:
+            return profile
+        name = profile.facts.name
+        log.info("rebuilding a profile that was made with another network", player=name)
+        try:
+            games = self._shelf.games(name)
+            self._shelf.put(rebuilt := build_profile(name, games, reference), games)
+        except (KibitzError, OSError) as error:
+            log.warning("skipping a profile", player=name, cause=str(error))
+            return None
+        return rebuilt
+
+
+def current_lineup(shelf: Shelf) -> Lineup:
+    (stylist := Stylist(shelf)).refresh()
+    return stylist.lineup

@@ -1,0 +1,1 @@
+"""Measures the brilliance classifier and the flags that it leads to."""

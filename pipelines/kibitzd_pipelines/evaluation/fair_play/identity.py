@@ -1,0 +1,115 @@
+"""Puts a player's later games through the profiles, as the daemon would, and ranks them."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kibitzd_models.arrays import Array
+from kibitzd_models.game import Game, Turn
+from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.protocol import Forecast
+from kibitzd_models.profiles.identity_scorer import Witness, overall
+from kibitzd_models.profiles.index import Lineup
+from kibitzd_models.profiles.observed_moves import Choices
+from kibitzd_models.profiles.profile import Profile
+from kibitzd_pipelines.evaluation.scoring import FIRST_SCORED_PLY
+from kibitzd_pipelines.events import Evidence
+from kibitzd_pipelines.fair_play.evidence import EVERY_PLIES, Seat, foresee, identity_evidence
+
+# Which of a player's moves are looked at.
+ALL_PLIES, SCORED_PLIES, BLUNDERS = range(3)
+VIEWS = ("all plies", f"from ply {FIRST_SCORED_PLY}", "blunders only")
+_GAMES_RANKED = {ALL_PLIES: (1, 10, 30, 100), SCORED_PLIES: (1, 10, 30, 100), BLUNDERS: (30,)}
+RANKINGS = [(view, games) for view, counts in _GAMES_RANKED.items() for games in counts]
+
+
+class Hearing(NamedTuple):
+    scores: Array  # by game, view and profile
+    evidence: list[list[Evidence]]  # for each game, all that the daemon would have sent
+
+
+def hear(
+    seats: Sequence[Seat],
+    place: int,
+    lineup: Lineup,
+    foreseen: Sequence[list[Forecast]],
+    blunders: Mapping[str, Set[int]],
+) -> Hearing:
+    """`place` is that of the profile whose account this is. `blunders` are plies, by game."""
+    scores, evidence = [], []
+    for seat, forecasts in zip(seats, foreseen, strict=True):
+        witness, choices = Witness(lineup), Choices.of(seat.turns, forecasts)
+        parts, told = [], []
+        for stage, sitting in enumerate(seat.stages()):
+            if (rows := choices.plies // EVERY_PLIES == stage).any():
+                parts.append(witness.hear(choices.rows(rows)))
+            told.append(identity_evidence(sitting, witness, place))
+        book, style = map(np.concatenate, zip(*parts, strict=True))
+        late = choices.plies + 1 >= FIRST_SCORED_PLY
+        bad = np.isin(choices.plies + 1, list(blunders.get(seat.game.id, ())))
+        views = (overall(rows @ book, rows @ style) for rows in (late, bad))
+        scores.append([witness.overall(witness.clock(seat.game.speed)), *views])
+        evidence.append(told)
+    return Hearing(np.array(scores, np.float32), evidence)
+
+
+class Ranking(NamedTuple):
+    """How a player's own profile fares among some others."""
+
+    first: bool
+    own: float
+    best_other: float
+
+
+def rank(scores: Array, place: int, among: Sequence[int]) -> dict[tuple[int, int], Ranking]:
+    """Each of `RANKINGS` that a hearing has games enough for. `among` are places, with its own."""
+    own, rankings = among.index(place), {}
+    for view, games in RANKINGS:
+        if len(scores) >= games:
+            totals = scores[:games, view, among].sum(0)
+            best_other = np.delete(totals, own).max(initial=-np.inf)
+            first = bool(totals.argmax() == own)
+            rankings[view, games] = Ranking(first, float(totals[own]), float(best_other))
+    return rankings
+
+
+def handed_over(
+    seats: Sequence[Seat], rating: int | None, place: int, lineup: Lineup, reference: Bundle
+) -> list[list[Evidence]]:
+    """Someone else's games, played on the account at that place and under its rating."""
+    posing = [seat._replace(game=_rerated(seat, rating)) for seat in seats]
+    alone = Lineup([lineup.profiles[place]])
+    return hear(posing, 0, alone, foresee(posing, reference), {}).evidence
+
+
+def _rerated(seat: Seat, rating: int | None) -> Game:
+    player = replace(seat.player, rating=rating)
+    return replace(seat.game, white=player) if seat.white else replace(seat.game, black=player)
+
+
+class Gain(NamedTuple):
+    """Sums over moves, with a profile less without. Each is by view, without `BLUNDERS`."""
+
+    moves: Array
+    hits: Array
+    log_loss: Array
+
+
+def gain(profile: Profile, seats: Sequence[Seat], foreseen: Sequence[list[Forecast]]) -> Gain:
+    rows = np.array(
+        [
+            _change(profile, turn, forecast)
+            for seat, forecasts in zip(seats, foreseen, strict=True)
+            for turn, forecast in zip(seat.turns, forecasts, strict=True)
+        ]
+    )
+    counted = np.stack([np.ones(len(rows)), rows[:, 0] >= FIRST_SCORED_PLY])
+    return Gain(counted.sum(1), counted @ rows[:, 1], counted @ np.log(rows[:, 2]))
+
+
+def _change(profile: Profile, turn: Turn, forecast: Forecast) -> tuple[float, ...]:
+    p, rank = forecast.of(turn.played)
+    own_p, own_rank = profile.personalize(turn, forecast, forecast.shortlist).of(turn.played)
+    return turn.plies + 1, (own_rank == 1) - (rank == 1), (p + 1e-9) / (own_p + 1e-9)

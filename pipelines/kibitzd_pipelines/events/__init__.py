@@ -1,0 +1,291 @@
+"""The events that kibitzd emits. docs/events.md is the reference for their fields."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from kibitzd_models.game.stored_game import StoredGame
+
+VERSION = 1
+Stage = Literal["intuition", "refined"]
+Kind = Literal["identity", "assistance"]
+
+
+class Event(msgspec.Struct, kw_only=True, tag_field="type"):
+    v: int = VERSION
+    id: str
+    # The journal fills in these three.
+    origin: str = ""
+    seq: int = 0
+    at: str = ""
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class GameEvent(Event, kw_only=True):
+    game: str
+
+
+class Side(msgspec.Struct):
+    name: str
+    rating: int | None
+    title: str | None
+
+
+class GameHeader(GameEvent, kw_only=True):
+    white: Side
+    black: Side
+    time_control: str | None
+    start_fen: str
+    variant: str
+    event: str | None
+    site: str | None
+    date: str | None
+    round: str | None
+    source: str
+    lag_plies: int
+    partial: bool
+    replayed: bool
+
+
+class GameStarted(GameHeader, tag="game_started"):
+    pass
+
+
+class GameUpdated(GameHeader, tag="game_updated"):
+    pass
+
+
+class Move(GameEvent, kw_only=True, tag="move"):
+    ply: int
+    uci: str
+    san: str
+    fen: str
+    clock_s: float | None
+    think_s: float | None
+    predicted_p: float | None
+    predicted_rank: int | None
+    backfilled: bool = False
+
+
+class Candidate(msgspec.Struct):
+    uci: str
+    san: str
+    p: float
+
+
+class Preference(Candidate, omit_defaults=True):
+    usual_p: float | None = None
+
+
+class EngineChoice(msgspec.Struct):
+    uci: str
+    san: str
+    white_cp: int | None
+    white_mate: int | None
+
+
+class Outcome(msgspec.Struct):
+    white: float
+    draw: float
+    black: float
+
+
+class Prediction(GameEvent, kw_only=True, tag="prediction"):
+    ply: int
+    fen: str
+    stage: Stage
+    model: str
+    personalized: bool = False
+    moves: list[Preference]
+    think_s: float | None
+    outcome: Outcome
+    engine: EngineChoice | None = None
+    timely: bool
+    source: str
+    lag_plies: int
+
+
+class Judgement(GameEvent, kw_only=True, tag="judgement"):
+    ply: int
+    uci: str
+    san: str
+    white_cp: int | None
+    white_mate: int | None
+    best_uci: str
+    best_san: str
+    win_chance_lost: float
+    verdict: str
+
+
+class Remark(GameEvent, kw_only=True):
+    """About a brilliant move."""
+
+    ply: int
+    uci: str
+    san: str
+    score: float
+    p: float
+    reasons: list[str]
+    line: list[str]
+
+
+class Opportunity(Remark, tag="opportunity"):
+    pass
+
+
+class Brilliance(Remark, tag="brilliance"):
+    pass
+
+
+class MissedBrilliance(Remark, tag="missed_brilliance"):
+    pass
+
+
+class Snare(Candidate):
+    win_chance_lost: float
+
+
+class Trap(GameEvent, kw_only=True, tag="trap"):
+    ply: int
+    p: float
+    moves: list[Snare]
+    best_uci: str
+    best_san: str
+    reasons: list[str]
+    line: list[str]
+
+
+class Correction(GameEvent, kw_only=True, tag="correction"):
+    keep_plies: int
+
+
+class GameEnded(GameEvent, kw_only=True, tag="game_ended"):
+    result: str
+    reason: str | None
+
+
+class Calls(msgspec.Struct):
+    """What one model said at one stage of a game's moves. The lists run side by side."""
+
+    model: str
+    stage: Stage
+    ply: list[int]
+    uci: list[str]  # the likeliest move
+    p: list[float]
+    played_p: list[float | None]
+    played_rank: list[int | None]
+    timely: list[bool]
+
+
+class GameSummary(GameEvent, kw_only=True, tag="game_summary"):
+    record: StoredGame
+    source: str
+    lag_plies: int
+    seen: str
+    partial: bool
+    replayed: bool
+    backfilled: bool
+    calls: list[Calls]
+
+
+class Resemblance(msgspec.Struct):
+    """Log odds for the player's own profile, against anyone of that rating."""
+
+    rivals: dict[str, float]
+    book: float
+    style: float
+    clock: float
+    usual_book: float
+    usual_style: float
+    restlessness: float
+
+
+class TellingMove(msgspec.Struct):
+    ply: int
+    san: str
+    fen: str
+    p: float
+    think_s: float | None
+    weight: float
+
+
+class EngineMatch(msgspec.Struct):
+    weight: float
+    clock: float
+    matches: int
+    expected_matches: float
+    win_chance_lost: float
+    expected_win_chance_lost: float
+    telling: list[TellingMove]
+
+
+class PrivateEvent(Event, kw_only=True):
+    """About a person. It is never shown to a viewer."""
+
+    player: str
+    kind: Kind
+
+
+class Evidence(PrivateEvent, kw_only=True, tag="evidence"):
+    game: str
+    colour: Literal["white", "black"]
+    opponent: str
+    speed: str
+    began: str
+    seen: str
+    plies: int
+    final: bool
+    moves: int
+    identity: Resemblance | None = None
+    assistance: EngineMatch | None = None
+
+
+class Alert(PrivateEvent, kw_only=True, tag="alert"):
+    episode: str
+    state: Literal["open", "withdrawn", "dismissed"]
+    games: list[str]
+    since: str
+    until: str
+    moves: int
+    strength: float
+    false_alarm_rate: float | None
+    resembles: str | None
+    grounds: list[str]
+    note: str | None = None
+
+
+AnyEvent = (
+    GameStarted
+    | GameUpdated
+    | Move
+    | Prediction
+    | Judgement
+    | Opportunity
+    | Brilliance
+    | MissedBrilliance
+    | Trap
+    | Correction
+    | GameEnded
+    | GameSummary
+    | Evidence
+    | Alert
+)
+TYPES = frozenset(str(kind.__struct_config__.tag) for kind in get_args(AnyEvent))
+decode = msgspec.json.Decoder(AnyEvent).decode
+
+
+def json_schema() -> dict[str, Any]:
+    """What docs/events.schema.json holds."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "kibitzd event"}
+    return dialect | msgspec.json.schema(AnyEvent)
+
+
+def fact_id(kind: type[Event], game: str, moves: Sequence[str], *details: object) -> str:
+    """The same for the same fact, whichever daemon sees it and whenever."""
+    parts = [str(kind.__struct_config__.tag), game, " ".join(moves), *map(str, details)]
+    return hashlib.blake2b("\n".join(parts).encode(), digest_size=12).hexdigest()

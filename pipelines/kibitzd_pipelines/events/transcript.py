@@ -1,0 +1,58 @@
+"""A game as its events tell it, with whatever corrections have withdrawn left out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from kibitzd_models.game import ONGOING, Game, Player
+from kibitzd_models.game.time_control import parse_time_control
+from kibitzd_pipelines import events
+
+PlyEvent = events.Move | events.Prediction | events.Judgement | events.Remark | events.Trap
+
+
+@dataclass
+class Transcript:
+    header: events.GameHeader
+    plies: list[PlyEvent] = field(default_factory=list)
+    ending: events.GameEnded | None = None
+
+    @classmethod
+    def of(cls, told: Iterable[events.Event]) -> "Transcript | None":
+        """From one game's events. If it was told twice, the later telling stands."""
+        transcript = None
+        for event in told:
+            if isinstance(event, events.GameStarted):
+                transcript = cls(event)
+            elif transcript:
+                transcript.note(event)
+        return transcript
+
+    @property
+    def moves(self) -> list[events.Move]:
+        return [event for event in self.plies if isinstance(event, events.Move)]
+
+    def record(self) -> Game:
+        """Events do not say which pool a game is from, nor at what time it began."""
+        header, moves = self.header, self.moves
+        same = ("variant", "start_fen", "event", "site", "round", "date")
+        return Game(
+            id=header.game,
+            white=Player(header.white.name, header.white.rating, header.white.title),
+            black=Player(header.black.name, header.black.rating, header.black.title),
+            time_control=parse_time_control(header.time_control or "", online=True),
+            moves=tuple(move.uci for move in moves),
+            left_s=tuple(move.clock_s for move in moves),
+            result=self.ending.result if self.ending else ONGOING,
+            **{name: getattr(header, name) for name in same},
+        )
+
+    def note(self, event: events.Event) -> None:
+        if isinstance(event, events.GameUpdated):
+            self.header = event
+        elif isinstance(event, events.Correction):
+            self.plies = [kept for kept in self.plies if kept.ply <= event.keep_plies]
+            self.ending = None
+        elif isinstance(event, events.GameEnded):
+            self.ending = event
+        elif isinstance(event, PlyEvent):
+            self.plies.append(event)

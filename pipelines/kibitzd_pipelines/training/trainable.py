@@ -1,0 +1,127 @@
+"""The networks that can be trained: how each reads a lesson, and what it is marked on."""
+
+from dataclasses import asdict
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from kibitzd_models.arrays import Array
+from kibitzd_models.io.weights_file import arrays_of, prefixed
+from kibitzd_models.predictors.board_planes import as_planes, take_pictures
+from kibitzd_models.predictors.otter import predictor as otter
+from kibitzd_models.predictors.otter.network import MOVES, PROPERTIES, OtterNetwork
+from kibitzd_models.predictors.scorer.embedding_bag import Bag
+from kibitzd_models.predictors.scorer.features import encode
+from kibitzd_models.predictors.scorer.network import ILLEGAL, MoveScorer, Shape, network_inputs
+from kibitzd_models.predictors.scorer.opening_book import Book
+from kibitzd_models.predictors.scorer.predictor import ScorerWeights, speed_up
+from kibitzd_models.rules.position import MIRROR_MOVE
+from kibitzd_pipelines.training.corpus import UNKNOWN_OUTCOME, Lesson
+from kibitzd_pipelines.training.muon import Muon
+
+
+class Student(Protocol):
+    @property
+    def network(self) -> nn.Module: ...
+
+    def optimisers(self) -> list[torch.optim.Optimizer]: ...
+
+    def prepare(self, lesson: Lesson) -> tuple[Array, ...]:
+        """Inputs and targets. Called from several threads at once."""
+
+    def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        """The moves' log loss, and the weighted sum of all other losses."""
+
+    def weights(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        """The arrays and description for a weights file."""
+
+
+class ScorerStudent:
+    """`own_book` says that the book was counted from the very games that are trained on."""
+
+    def __init__(self, shape: Shape, book: Book, *, own_book: bool = True) -> None:
+        self.network, self._book, self._own_book = MoveScorer(shape), book, own_book
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        layers = list(self.network.modules())
+        tables = [layer.weight for layer in layers if isinstance(layer, Bag)]
+        matrices = [
+            layer.weight
+            for layer in layers
+            if isinstance(layer, nn.Linear)
+            and min(layer.weight.shape) >= 32
+            and layer is not self.network.conditions
+        ]
+        taken = {id(weight) for weight in tables + matrices}
+        others = [weight for weight in self.network.parameters() if id(weight) not in taken]
+        groups = [{"params": tables, "lr": 6e-3}, {"params": others, "lr": 3e-3}]
+        return [
+            torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.03, fused=True),
+            Muon(matrices, lr=3e-3, weight_decay=0.05),
+        ]
+
+    def prepare(self, lesson: Lesson) -> tuple[Array, ...]:
+        think_s = lesson.think_s / speed_up(lesson.sheets)
+        features = encode(lesson.sheets, self._book, lesson.played if self._own_book else None)
+        played = np.repeat(lesson.played, np.diff(features.bounds))
+        slot = np.flatnonzero(features.legal == played) - features.bounds[:-1]
+        inputs = network_inputs(features, self.network.shape.shortlist)
+        return slot, np.log1p(think_s), lesson.outcome, *inputs
+
+    def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        slot, think, outcome, *inputs = batch
+        scores = self.network(*inputs)
+        mean, log_deviation = scores.think.float().unbind(1)
+        surprise = 0.5 * ((think.nan_to_num() - mean) / log_deviation.exp()) ** 2 + log_deviation
+        outcomes = cross_entropy(
+            scores.outcome, outcome, ignore_index=UNKNOWN_OUTCOME, reduction="none"
+        )
+        others = 0.2 * cross_entropy(scores.glance, slot) + 0.15 * outcomes.mean()
+        return cross_entropy(scores.logits, slot), others + 0.3 * (surprise * ~think.isnan()).mean()
+
+    def weights(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        about = {"kind": "scorer", "shape": asdict(self.network.shape)}
+        return ScorerWeights(self.network, self._book).to_arrays(), about
+
+
+class OtterStudent:
+    def __init__(self) -> None:
+        self.network = OtterNetwork()
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return [torch.optim.AdamW(self.network.parameters(), 3e-4, weight_decay=0.01, fused=True)]
+
+    def prepare(self, lesson: Lesson) -> tuple[Array, ...]:
+        sheets, each = lesson.sheets, np.arange(len(lesson.played))
+        pictures = take_pictures(sheets)
+        played = lesson.played ^ pictures.black * MIRROR_MOVE
+        legal = np.zeros((len(each), MOVES + 1), np.bool_)  # Padding lands in the last column.
+        legal[each[:, None], otter.move_numbers()[pictures.written]] = True
+
+        men = as_planes(pictures.men[:, 0, :12]).reshape(-1, 12, 64)
+        origin, target = played & 63, played >> 6 & 63
+        properties = np.zeros((len(each), PROPERTIES), np.float32)
+        properties[:, :6], properties[:, 6:12] = men[each, :6, origin], men[each, 6:, target]
+        properties[:, 12] = take_pictures(sheets._replace(plies=sheets.plies + 1)).check
+        properties[each, 13 + origin] = properties[each, 77 + target] = 1
+        value = np.where(lesson.outcome == UNKNOWN_OUTCOME, np.nan, 1 - lesson.outcome)
+        targets = (
+            otter.move_numbers()[played],
+            legal[:, :-1],
+            properties,
+            value.astype(np.float32),
+        )
+        return *targets, *otter.network_inputs(sheets, pictures)
+
+    def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        move, legal, properties, value, *inputs = batch
+        outputs = self.network(*inputs)
+        others = 0.25 * ((outputs.value - value.nan_to_num()) ** 2 * ~value.isnan()).mean()
+        others += 0.5 * binary_cross_entropy_with_logits(outputs.properties, properties)
+        return cross_entropy(outputs.policy.masked_fill(~legal, ILLEGAL), move), others
+
+    def weights(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        return prefixed(arrays_of(self.network), "network"), {"kind": "otter"}

@@ -1,0 +1,54 @@
+import pytest
+
+from kibitzd.sources.targets import Kind, parse_target
+from kibitzd_models.errors import InputError
+
+SITE = "https://lichess.org"
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "name"),
+    [
+        ("tv", Kind.TV, "best"),
+        ("TV:UltraBullet", Kind.TV, "ultraBullet"),
+        (f"{SITE}/tv/rapid", Kind.TV, "rapid"),
+        ("lichess.org/tv", Kind.TV, "best"),
+        ("@Ann-1", Kind.USER, "Ann-1"),
+        (f"{SITE}/@/Ann/tv", Kind.USER, "Ann"),
+        ("aB3dE6gH", Kind.GAME, "aB3dE6gH"),
+        (f" {SITE}/aB3dE6gH/black#23 ", Kind.GAME, "aB3dE6gH"),
+        (f"{SITE}/aB3dE6gHx_9z", Kind.GAME, "aB3dE6gH"),
+        ("http://127.0.0.1:9/aB3dE6gH", Kind.GAME, "aB3dE6gH"),
+        (f"{SITE}/tournament/Xg7M4och?page=2", Kind.ARENA, "Xg7M4och"),
+        (f"{SITE}/tournament/winter25", Kind.ARENA, "winter25"),
+        (f"{SITE}/swiss/Xg7M4och/", Kind.SWISS, "Xg7M4och"),
+        (f"{SITE}/team/the-knights/members", Kind.TEAM, "the-knights"),
+        (f"{SITE}/broadcast/open/Tt12Tt34", Kind.EVENT, "Tt12Tt34"),
+        (f"{SITE}/broadcast/open/round-3/Rr12Rr34#boards", Kind.ROUND, "Rr12Rr34"),
+        (f"{SITE}/broadcast/open/round-12/Rr12Rr34/Gg56Gg78", Kind.ROUND, "Rr12Rr34"),
+        (f"{SITE}/api/broadcast/round/Rr12Rr34.pgn", Kind.ROUND, "Rr12Rr34"),
+        ("arenas", Kind.ARENAS, ""),
+        (f"{SITE}/broadcast", Kind.BROADCASTS, ""),
+        ("games.pgn", Kind.FILE, "games.pgn"),
+        ("https://lichess.org.example/aB3dE6gH", Kind.URL, "https://lichess.org.example/aB3dE6gH"),
+    ],
+)
+def test_targets_are_read_as_people_paste_them(text, kind, name):
+    assert parse_target(text, "http://127.0.0.1:9") == (kind, name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "@",
+        "magnus",
+        f"{SITE}/study/aB3dE6gH",
+        f"{SITE}/analysis",
+        "/no/such/games.pgn",
+        "http://[",
+    ],
+)
+def test_anything_else_is_an_error(text):
+    with pytest.raises(InputError):
+        parse_target(text, SITE)

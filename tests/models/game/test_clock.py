@@ -1,0 +1,90 @@
+from math import isnan
+
+import pytest
+
+from kibitzd_models.game import Turn
+from kibitzd_models.game.time_control import parse_time_control
+from support.games import DATA, OPERA, game_of, needs_data, scripted
+
+
+@pytest.mark.parametrize(
+    ("text", "standard"),
+    [
+        ("180+2", "180+2"),
+        ("60+0", "60+0"),
+        ("25+10", "1500+10"),
+        ("90 + 30", "5400+30"),
+        ("40/5400+30:1800+30", "40/5400+30:1800+30"),
+        ("40/7200:0", "40/7200+0"),
+        ("01:40:30", "6000+30"),
+        ("10 min. + 5 s. per move", "600+5"),
+        ("3'+2''", "180+2"),
+        ("G60 d10", "3600+10"),
+        ("2 hours", "7200+0"),
+        ("1,5 h", "5400+0"),
+        ("3|2", "180+2"),
+        ("25min+10s", "1500+10"),
+        ("15s+0s", "15+0"),
+        ("1/1209600", "1/1209600+0"),
+        ("90 minutes with an increment of 30", "5400+30"),
+        (
+            "100 minutes for 40 moves, then 20 minutes, adding 30 seconds from move 41",
+            "40/6000+0:1200+30",
+        ),
+        ("-", "None"),
+        ("0+0", "None"),
+        ("fast", "None"),
+    ],
+)
+def test_time_controls(text, standard):
+    assert str(parse_time_control(text)) == standard
+
+
+def test_a_server_s_time_control_is_in_seconds():
+    assert parse_time_control("15+0", online=True).speed == "ultraBullet"
+
+
+@needs_data
+def test_real_spellings_give_plausible_controls():
+    spellings = (DATA / "broadcasts/time-controls.txt").read_text().splitlines()
+    controls = {text: parse_time_control(text) for text in spellings}
+    assert [text for text, control in controls.items() if not control] == ["-", "1/0"]
+    assert all(c.base_s >= 300 and c.increment_s <= 30 for c in controls.values() if c)
+
+
+def timed(control, *clocks):
+    sans = OPERA.split()[: len(clocks)]
+    moves = " ".join(f"{san} {{[%clk {clock}]}}" for san, clock in zip(sans, clocks, strict=True))
+    return game_of(f'[TimeControl "{control}"]\n\n1. {moves} *')
+
+
+def test_a_missing_control_is_inferred_from_the_first_readings():
+    game = timed("?", "1:40:56", "1:40:01", "1:41:01", "1:40:22")
+    assert [clock[:2] for clock in game.clocks[4:]] == [(6000, 30), (6000, 30)]
+    assert [clock.think_s for clock in game.clocks[4:]] == [25, 9]
+    assert isnan(Turn(game, 0).budget_s) and Turn(game, 2).classical
+
+
+def test_a_game_joined_late_gets_think_times_but_no_guess_at_its_control():
+    moves = "60. a3 {[%clk 0:06:40]} Kd8 {[%clk 0:05:00]} 61. a4 {[%clk 0:06:00]}"
+    game = game_of(f'[FEN "4k3/8/8/8/8/8/P7/4K3 w - - 0 60"]\n\n{moves} *')
+    assert game.clocks[-1].think_s == 40
+    assert isnan(Turn(game, 3).budget_s) and Turn(game, 3).classical
+
+
+def test_clocks_overrule_a_wrong_control():
+    clock = timed("25+10", "0:15:19", "0:15:03", "0:15:27").clocks[-1]
+    assert (clock.base_s, clock.increment_s, clock.think_s) == (900, 10, 2)
+
+
+def test_a_new_period_s_time_is_not_negative_thinking():
+    game = timed("2/3600:1800+30", "0:59:00", "0:58:00", "1:28:00", "0:57:00", "1:28:10")
+    assert [clock.think_s for clock in game.clocks[4:]] == [60, 60, 20]
+
+
+def test_a_game_grown_move_by_move_has_the_clocks_of_the_whole():
+    whole = game_of(scripted(OPERA).pgn())
+    grown = whole.cut(0)
+    for uci, left_s in zip(whole.moves, whole.left_s, strict=True):
+        grown = grown.with_move(uci, left_s)
+    assert repr(grown.clocks) == repr(whole.clocks)

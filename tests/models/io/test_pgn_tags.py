@@ -1,0 +1,101 @@
+import pytest
+
+from kibitzd_models.game.time_control import TimeControl
+from kibitzd_models.io.conventions import Conventions
+from kibitzd_models.io.game_files import read_games
+from kibitzd_models.io.pgn_reader import read_pgn
+
+
+def reading(moves="1. e4 e5 *", conventions=None, **tags):
+    lines = [*(f'[{name} "{value}"]\n' for name, value in tags.items()), moves]
+    (found,) = read_pgn(lines, "test.pgn", conventions or Conventions())
+    return found
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024.03.17",
+        "2024-3-17",
+        "2024/03/17",
+        "20240317",
+        "2024-03-17T14:00:00Z",
+        "17.03.2024",
+        "17.3.24",
+        "17/03/2024",
+        "3/17/2024 09:15PM",
+        "17 Mar 2024",
+        "17-Mar-24",
+        "March 17th, 2024",
+    ],
+)
+def test_a_date_is_read_in_any_spelling(text):
+    found = reading(Date=text)
+    assert (found.game.date, found.doubts) == ("2024-03-17", ())
+
+
+@pytest.mark.parametrize("text", ["????.??.??", "2024.??.??", "2024", "2024.00.00", ""])
+def test_a_date_that_is_partly_unknown_is_left_out_quietly(text):
+    found = reading(Date=text)
+    assert (found.game.date, found.doubts) == (None, ())
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("01/02/2024", "may be 2024-01-02 or 2024-02-01; pass --date-order"),
+        ("2024.02.30", "is not a date"),
+        ("Easter", "is not a date"),
+    ],
+)
+def test_a_date_is_never_guessed(text, advice):
+    found = reading(Date=text)
+    assert found.game.date is None and advice in found.doubts[0]
+
+
+@pytest.mark.parametrize(("order", "date"), [("dmy", "2024-02-01"), ("mdy", "2024-01-02")])
+def test_the_order_of_a_date_can_be_given(order, date):
+    assert reading(conventions=Conventions(None, order), Date="01/02/2024").game.date == date
+
+
+@pytest.mark.parametrize(
+    ("text", "time"), [("9:05", "09:05:00"), ("12:30 AM", "00:30:00"), ("25:00:00", None)]
+)
+def test_times_of_day(text, time):
+    assert reading(UTCTime=text).game.time == time
+
+
+@pytest.mark.parametrize(
+    ("text", "rating"),
+    [("2450?", 2450), ("2,450", 2450), ("2450.0", 2450), ("950", 950), ("?", None), ("0", None)],
+)
+def test_ratings(text, rating):
+    assert reading(WhiteElo=text).game.white.rating == rating
+
+
+@pytest.mark.parametrize(
+    ("text", "clock", "control"),
+    [
+        ("60+0", "0:59:58", "3600+0"),
+        ("60+0", "0:00:59.4", "60+0"),
+        ("15+0", "0:00:15", "15+0"),
+        ("15+0", "0:14:59", "900+0"),
+        ("25+10", "0:25:18", "1500+10"),
+    ],
+)
+def test_the_first_clock_tells_minutes_from_seconds(text, clock, control):
+    found = reading(f"1. e4 {{[%clk {clock}]}} *", TimeControl=text)
+    assert (str(found.game.time_control), found.doubts) == (control, ())
+
+
+def test_an_unclear_time_control_is_reported_once_and_can_be_overridden(tmp_path, logs):
+    game = '[Site "{}"]\n[TimeControl "{}"]\n\n1. e4 *\n\n'.format
+    (path := tmp_path / "club.pgn").write_text(
+        2 * game("Club", "60+0") + game("Club", "brisk") + game("Chess.com", "60+0")
+    )
+    assert [str(g.time_control) for g in read_games([path])] == ["60+0", "60+0", "None", "60+0"]
+    assert [entry["at"] for entry in logs] == [f"{path}:1", f"{path}:11"]
+    assert all("--time-control" in entry["doubt"] for entry in logs)
+    stated = read_games([path], Conventions(TimeControl.of(3600)))
+    assert [game.time_control.base_s for game in stated] == [3600, 3600, 3600, 60]
+    assert len(logs) == 2

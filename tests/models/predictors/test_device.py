@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from kibitzd_models.errors import ModelError
+from kibitzd_models.game import Turn
+from kibitzd_models.io.weights_file import read_weights
+from kibitzd_models.predictors.device import choose_device, padded, runner_for
+from kibitzd_models.predictors.registry import BUNDLED, load_model
+from kibitzd_models.predictors.scorer.features import encode
+from kibitzd_models.predictors.scorer.network import Shape, network_inputs
+from kibitzd_models.predictors.scorer.predictor import ScorerWeights, gpu_inputs
+from kibitzd_models.predictors.turn_arrays import Scoresheets
+from support.games import DATA, game_of, needs_data, random_script
+from support.otter import random_otter
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+GAME = game_of(random_script(5, 90).pgn())
+TURNS = [Turn(GAME, plies) for plies in range(len(GAME.moves))]
+
+
+def test_a_gpu_s_padding_changes_no_score():
+    weights = ScorerWeights.from_arrays(read_weights(BUNDLED)[0], Shape(), "bundled")
+    run = runner_for(weights.network, torch.device("cpu"))
+    features = encode(Scoresheets.of(TURNS[:21]), weights.book)
+    wide = [padded(array) for array in gpu_inputs(features)]
+    assert (len(wide[0]), len(wide[2]), wide[4].shape) == (64, 4096, (64, 64))
+    for plain, roomy in zip(run(*network_inputs(features, 12)), run(*wide), strict=True):
+        np.testing.assert_allclose(plain, roomy[:21, : plain.shape[1]], atol=1e-3)
+
+
+def test_batches_shrink_after_running_out_of_memory(bundle, logs):
+    class Cramped:
+        limit = 10
+
+        def predict(self, turns):
+            if len(turns) > self.limit:
+                raise torch.OutOfMemoryError
+            return bundle.predictor.predict(turns)
+
+    cramped = replace(bundle, predictor=Cramped())
+    assert [f.moves[0] for f in cramped.predict(TURNS)] == [
+        f.moves[0] for f in bundle.predict(TURNS)
+    ]
+    assert cramped.max_batch <= 10 and logs
+    cramped.predictor.limit = 0
+    with pytest.raises(ModelError, match="--device cpu"):
+        cramped.predict(TURNS)
+
+
+@pytest.mark.parametrize("name", ["tpu", "cuda:x", "cuda:99"])
+def test_a_wrong_device_is_a_clear_error(name):
+    with pytest.raises(ModelError, match="cpu"):
+        choose_device(name)
+
+
+@needs_gpu
+@pytest.mark.parametrize("kind", ["bundled", "otter", pytest.param("maia1", marks=needs_data)])
+def test_the_gpu_agrees_with_the_cpu(kind, tmp_path):
+    spec = {
+        "bundled": kind,
+        "otter": f"otter:{tmp_path}/w.safetensors",
+        "maia1": f"maia1:{DATA}/maia1",
+    }
+    if kind == "otter":
+        random_otter(tmp_path / "w.safetensors")
+    cpu, gpu = (load_model(spec[kind], device) for device in ("cpu", "cuda"))
+    gpu.warm_up()
+    for turns in (TURNS[:1], TURNS[:17], TURNS, TURNS[1:2]):
+        for turn, expected, got in zip(turns, cpu.predict(turns), gpu.predict(turns), strict=True):
+            assert got.of(turn.played)[0] == pytest.approx(expected.of(turn.played)[0], abs=0.01)
+            assert got.outcome == pytest.approx(expected.outcome, abs=0.01)
+
+
+@needs_gpu
+@pytest.mark.parametrize("model", ["bundled", "otter"])
+def test_training_runs_on_the_gpu(kibitzd, tmp_path, model):
+    (tmp_path / "games.pgn").write_text(random_script(1).pgn())
+    options = f"--model {model} --device cuda --no-engine --batch 16 --out {tmp_path}/out"
+    assert kibitzd("train", tmp_path / "games.pgn", *options.split())[0] == 0

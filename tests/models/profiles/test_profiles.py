@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import chess
+import msgspec
+import numpy as np
+import pytest
+
+from kibitzd_models.errors import InputError
+from kibitzd_models.game import Game, Player, Turn, player_key
+from kibitzd_models.profiles import piece_tracking as men
+from kibitzd_models.profiles import store as shelf_module
+from kibitzd_models.profiles.builder import build_profile, usable_games
+from kibitzd_models.profiles.chess2vec import likeness_in_style
+from kibitzd_models.profiles.clock_model import Tempo, manner
+from kibitzd_models.profiles.index import Lineup
+from kibitzd_models.profiles.observed_moves import Choices
+from kibitzd_models.profiles.personalizer import Stylist
+from kibitzd_models.profiles.repertoire import Repertoire
+from kibitzd_pipelines.evaluation.fair_play.identity import gain
+from kibitzd_pipelines.fair_play.evidence import foresee, seats_by_player
+from support.games import OPERA, game_of, scripted
+from support.synthetic_players import ANN, BO, CY, earlier, later
+
+
+def opening(*sans):
+    return game_of(scripted(" ".join(sans)).pgn())
+
+
+def test_a_profile_helps_its_own_player_and_not_another(shelf, bundle):
+    lineup, seats = Lineup(shelf.profiles()), seats_by_player(later(ANN))["ann"]
+    own, other = (gain(lineup.get(key), seats, foresee(seats, bundle)) for key in ("ann", "bo"))
+    assert own.hits[0] / own.moves[0] > 0.03 and own.log_loss[0] < 0 < other.log_loss[0]
+
+
+def test_scoring_under_every_profile_at_once_agrees_with_each_one_s_forecast(shelf, bundle):
+    lineup = Lineup(shelf.profiles())
+    for seat in seats_by_player(later(ANN, 4))["ann"]:
+        forecasts = bundle.predict(seat.turns)
+        book, style = lineup.weigh(Choices.of(seat.turns, forecasts))
+        for place, profile in enumerate(lineup.profiles):
+            singly = [
+                np.log(profile.personalize(t, f, f.shortlist).of(t.played)[0] / f.of(t.played)[0])
+                for t, f in zip(seat.turns, forecasts, strict=True)
+            ]
+            assert (book + style)[:, place] == pytest.approx(singly, abs=0.01)
+
+
+def test_a_personal_forecast_is_a_distribution_over_the_same_moves(shelf, bundle):
+    turns = later(ANN)[0].turns_of(True)
+    profile = Lineup(shelf.profiles()).get("ann")
+    for turn, forecast in zip(turns, bundle.predict(turns), strict=True):
+        own = profile.personalize(turn, forecast, forecast.shortlist)
+        assert sorted(own.moves) == sorted(forecast.moves)
+        assert own.p.sum() == pytest.approx(1, abs=1e-3) and (np.diff(own.p) <= 0).all()
+
+
+def test_recent_games_weigh_more_and_only_the_player_s_own_moves_count():
+    sides = [(opening("e4", "e5"), True)] * 300 + [(opening("d4", "d5"), True)] * 200
+    repertoire = Repertoire.tally(sides)
+    assert repertoire.first_move == "d2d4" and len(repertoire.keys) == 2
+    own, rest = repertoire.mixture()
+    assert own.sum() + rest[0] == pytest.approx(1)
+
+
+def test_one_batch_mixes_enrolled_players_and_others(shelf, bundle):
+    (stylist := Stylist(shelf)).refresh()
+    turns = [Turn(Game(white=Player(name, 1900)), 0) for name in ("ANN", "Cy", "Bo")]
+    personal = stylist.personalize(bundle, turns, forecasts := bundle.predict(turns))
+    assert list(personal) == [0, 2]
+    assert personal[0].forecast.of("e2e4") != personal[2].forecast.of("e2e4")
+    assert personal[0].reference.p.tolist() == forecasts[0].p.tolist()
+
+
+def test_clock_habits_tell_a_slow_starter_from_a_quick_one():
+    rng, plies, expected = np.random.default_rng(0), np.arange(0, 60, 2), np.full(30, 3.0)
+
+    def game(opening_factor):
+        taken = expected * rng.lognormal(0, 0.7, 30) * np.where(plies < 20, opening_factor, 1)
+        return manner(plies, taken, expected)
+
+    slow = Tempo.fit([("blitz", game(2)) for _ in range(40)])
+    own, other = (np.mean([slow.likeness("blitz", game(f)) for _ in range(20)]) for f in (2, 0.6))
+    assert own > 0 > other
+    assert slow.likeness("bullet", game(2)) == pytest.approx(0)
+    assert slow.adjust(3, "blitz", 4) > 5 > slow.adjust(3, "blitz", 40)
+
+
+def test_games_are_taken_once_in_order_and_before_the_date():
+    games = earlier(ANN)
+    offered = [*games[::-1], games[0], games[1].cut(30), replace(games[2], date=None)]
+    assert usable_games(offered, before="2020-01-06") == list(games[:5])
+
+
+def test_too_few_games_make_no_profile(bundle):
+    with pytest.raises(InputError, match="too few games: Ann has 9"):
+        build_profile("Ann", earlier(ANN)[:9], bundle)
+
+
+def test_a_profile_keeps_its_games_or_the_latest_that_fit(enrolled, monkeypatch):
+    assert enrolled.games("ann") == list(earlier(ANN))
+    profile = enrolled.read(path := enrolled.path("Ann"))
+    monkeypatch.setattr(shelf_module, "_MOST_BYTES", limit := path.stat().st_size - 6000)
+    enrolled.put(profile, earlier(ANN))
+    assert 10 < len(kept := enrolled.games("Ann")) < 60 and kept[-1] == earlier(ANN)[-1]
+    assert path.stat().st_size < limit + 2000  # the header
+
+
+def test_a_profile_from_another_network_is_rebuilt_from_its_games(enrolled, bundle):
+    profile = enrolled.read(enrolled.path("Ann"))
+    old = replace(profile, facts=msgspec.structs.replace(profile.facts, network="00000000"))
+    enrolled.put(old, earlier(ANN))
+    (stylist := Stylist(enrolled)).refresh()
+    assert (
+        stylist.lineup.get("ann").facts
+        == enrolled.read(enrolled.path("Ann")).facts
+        == profile.facts
+    )
+
+
+def test_a_damaged_profile_is_skipped(enrolled, logs):
+    enrolled.path("Ann").write_bytes(b"torn")
+    assert [profile.key for profile in enrolled.profiles()] == ["bo"]
+    assert logs[0]["event"] == "skipping a profile"
+
+
+@pytest.mark.parametrize("name", ["../../x", "", "CON", "Ян", "a" * 300])
+def test_no_name_leads_out_of_the_folder(shelf, name):
+    assert shelf.path(name).parent == shelf.folder and len(shelf.path(name).name) < 60
+
+
+def test_a_name_is_the_same_in_any_case_and_spacing():
+    assert player_key("CARLSEN,Magnus ") == player_key("Carlsen,  magnus") != player_key("Carlsen")
+
+
+def test_each_man_is_followed_from_its_starting_square():
+    counts = men.move_counts([(opening(OPERA), True)])
+    moves = {(cell // men.MOVES, chess.square_name(cell % men.MOVES >> 6)) for cell, _ in counts}
+    assert {(chess.A1, "d7"), (chess.H1, "d1"), (chess.H1, "d8"), (chess.E1, "c1")} <= moves
+    assert men.destinations(counts).sum(1).tolist() == [3, 3, 4, 3, 3, 1]
+
+
+def test_the_nearest_in_style_is_the_same_player_s_other_games():
+    counts = [
+        men.move_counts((game, game.white.key == persona.name.lower()) for game in games(persona))
+        for games in (earlier, later)
+        for persona in (ANN, BO, CY)
+    ]
+    assert likeness_in_style(counts)[:3, 3:].argmax(1).tolist() == [0, 1, 2]

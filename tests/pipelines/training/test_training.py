@@ -1,0 +1,199 @@
+import json
+import math
+from contextlib import closing
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+import torch
+
+from kibitzd.cli.commands import train
+from kibitzd_models.engine.search_cache import SearchCache
+from kibitzd_models.errors import InputError
+from kibitzd_models.game import Turn
+from kibitzd_models.io.game_files import read_games
+from kibitzd_models.predictors import refiner
+from kibitzd_models.predictors.otter.network import OtterNetwork
+from kibitzd_models.predictors.otter.predictor import Otter
+from kibitzd_models.predictors.registry import load_model
+from kibitzd_models.predictors.scorer.features import encode
+from kibitzd_models.predictors.scorer.network import Shape
+from kibitzd_models.predictors.scorer.opening_book import Book
+from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_pipelines.training import loop
+from kibitzd_pipelines.training.corpus import Corpus
+from kibitzd_pipelines.training.corpus_cache import CorpusCache
+from kibitzd_pipelines.training.fit_heads import fit_refiner, refined_logits
+from kibitzd_pipelines.training.sampling import draw_turns, side_weights
+from kibitzd_pipelines.training.trainable import ScorerStudent
+from support.games import OPERA, game_of, random_script, scripted
+
+CPU = torch.device("cpu")
+
+
+def corpus_of(folder, scripts):
+    folder.mkdir(exist_ok=True)
+    (folder / "games.pgn").write_text("".join(script.pgn() for script in scripts))
+    return Corpus.write(folder, read_games([folder / "games.pgn"]))
+
+
+def test_training_sees_a_turn_exactly_as_live_play_does(tmp_path):
+    black_first = random_script(2, 21, fen="4k3/pppp4/8/8/8/8/4PPPP/4K3 b - - 3 30", winner="black")
+    scripts = [random_script(1, 15, rating=1200), black_first]
+    lesson = corpus_of(tmp_path, scripts).lesson(np.arange(36))
+    games = [game_of(script.pgn()) for script in scripts]
+    turns = [Turn(game, plies) for game in games for plies in range(len(game.moves))]
+    book = corpus_of(tmp_path, scripts).book()
+    for trained, live in zip(
+        encode(lesson.sheets, book), encode(Scoresheets.of(turns), book), strict=True
+    ):
+        np.testing.assert_array_equal(trained, live)
+    assert lesson.outcome.tolist() == [0, 2] * 7 + [0] + [0, 2] * 10 + [0]
+    np.testing.assert_allclose(lesson.think_s, [turn.think_s for turn in turns])
+
+
+@pytest.mark.parametrize("others", [2, 3])
+def test_the_book_does_not_tell_a_game_its_own_moves(tmp_path, others):
+    rest = [scripted(OPERA)] * others + [scripted("e4 e5 Nc3")] * 4
+    within = corpus_of(tmp_path / "within", [scripted(OPERA), *rest])
+    lesson, unseen = within.lesson(np.arange(30)), corpus_of(tmp_path / "without", rest).book()
+    left_out = encode(lesson.sheets, within.book(), unplayed=lesson.played)
+    np.testing.assert_array_equal(left_out.moves, encode(lesson.sheets, unseen).moves)
+    assert (left_out.moves != encode(lesson.sheets, within.book()).moves).any()
+
+
+def test_a_book_can_forget_turns_and_keeps_to_its_limit(tmp_path):
+    scripts = [scripted("e4 e5")] * 3 + [scripted("e4 c5")] * 4
+    book, game = corpus_of(tmp_path, scripts).book(), game_of(scripts[0].pgn())
+    assert sorted(book.games.sum(1)) == [3, 4, 7]
+    assert sorted(book.without([Turn(game, 0), Turn(game, 1)]).games.sum(1)) == [4, 6]
+    small = Book.tally(np.repeat([1, 2, 3], [4, 4, 7]), np.zeros(15), limit=2)
+    assert (small.keys.tolist(), small.least_games) == ([3], 5)
+
+
+def test_a_crowded_rating_band_is_drawn_less_and_nothing_repeats_needlessly(tmp_path):
+    corpus = corpus_of(tmp_path, [random_script(s, rating=2600 if s else 1200) for s in range(5)])
+    weights = side_weights(corpus, 0.5)
+    assert weights[0, 0] == pytest.approx(2 * weights[1, 0])
+    assert np.bincount(draw_turns(corpus, 60, 0.5, seed=0)).max() <= 2
+
+
+def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, logs):
+    corpus, recipe = corpus_of(tmp_path, map(random_script, range(3))), loop.Recipe(96, 16)
+    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
+
+    def run(name, stop_after=None, recipe=recipe):
+        torch.manual_seed(0)
+        student = ScorerStudent(Shape(32, 16, 32, 1, 4), corpus.book())
+        losses, steps = student.losses, []
+
+        def counted(*batch):
+            if len(steps) == stop_after:
+                raise KeyboardInterrupt
+            steps.append(batch)
+            return losses(*batch)
+
+        student.losses = counted
+        loop.train(student, corpus, recipe, tmp_path / name, CPU, threads=2)
+        return student.network.state_dict(), len(steps)
+
+    with pytest.raises(KeyboardInterrupt):
+        run("broken", stop_after=2)
+    (resumed, steps), (unbroken, _) = run("broken"), run("whole")
+    assert steps == 4
+    torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)
+    with pytest.raises(InputError, match="other games or options"):
+        run("broken", recipe=loop.Recipe(200, 16))
+    assert math.ulp(0) > 0, "the smallest numbers would go on counting as zero"
+
+
+def test_training_resumes_as_the_archive_grows_and_can_then_start_anew(
+    kibitzd, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(train, "Shape", lambda: Shape(32, 16, 32, 1, 4))
+    out, corpora = tmp_path / "new.safetensors", tmp_path / "data/cache/corpora"
+    command = ("train", "--positions", 32, "--batch", 16, "--no-engine", "--out", out)
+
+    def collect(*seeds):
+        (tmp_path / "x.pgn").write_text("".join(random_script(seed, 8).pgn() for seed in seeds))
+        kibitzd("replay", tmp_path / "x.pgn", "--speed", "max", "--no-engine")
+
+    def trained_on():
+        status, _, err = kibitzd(*command)
+        assert status == 0, err
+        assert len(list(corpora.iterdir())) == 1 and not list(tmp_path.glob("*.checkpoint"))
+        return "resuming" in err, load_model(str(out), "cpu").about["corpus"]["games"]
+
+    collect(1, 2, 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(train, "_fit", Mock(side_effect=KeyboardInterrupt))
+        assert kibitzd(*command)[0] == 130
+    first = len(Corpus(*corpora.iterdir()).games)
+    collect(4, 5, 6)
+    assert trained_on() == (True, first)
+    resumed, games = trained_on()
+    assert not resumed and games > first
+
+
+def test_a_stopped_run_keeps_its_corpus_until_the_hold_out_changes(tmp_path):
+    games = [game_of(random_script(seed, 8).pgn()) for seed in range(3)]
+    stopped = tmp_path / "checkpoint"
+
+    def size(count, checkpoint, hold_out=""):
+        cache = CorpusCache(tmp_path / "corpora", "archive", hold_out)
+        return len(cache.open(count, lambda: games[:count], checkpoint).games)
+
+    assert size(1, stopped) == 1
+    stopped.touch()
+    assert (size(2, None), size(3, stopped), size(3, stopped, "frozen")) == (2, 1, 3)
+
+
+def test_the_refiner_is_served_as_it_was_fitted(bundle, pool, tmp_path):
+    game = game_of(scripted(OPERA).pgn())
+    turns = [Turn(game, plies) for plies in range(33)]
+    with closing(SearchCache(tmp_path, pool)) as searches:
+        fitted = fit_refiner(bundle, turns, searches)
+        (search,) = searches.search_all(turns[20:21])
+    (forecast,) = bundle.predict(turns[20:21])
+    inputs = torch.tensor(refiner.move_inputs(turns[20], forecast, search))
+    weights = list(map(torch.tensor, fitted[:-1]))
+    expected = refined_logits(weights, inputs[None], torch.tensor(forecast.log_p)[None])[0]
+    served = fitted.logits(turns[20], forecast, search)[0]
+    np.testing.assert_allclose(served, expected, atol=1e-4)
+    assert not np.allclose(served, forecast.log_p, atol=1e-2)
+
+
+def test_a_trained_bundle_has_learnt_its_games(kibitzd, tmp_path):
+    games, slow, out = tmp_path / "games.pgn", tmp_path / "slow.pgn", tmp_path / "new.safetensors"
+    games.write_text(random_script(1, 30).pgn(Date="2025.03.04"))
+    slow.write_text(random_script(1, 30, base=5400).pgn())
+    options = ["--positions", 2560, "--batch", 32, "--threads", 1, "--engines", 1]
+    assert kibitzd("train", games, "--classical", slow, "--out", out, *options)[0] == 0
+    trained = load_model(str(out), "cpu")
+    assert trained.about["corpus"]["cut_off"] == "2025-03-04" and all(
+        vars(trained.fittings).values()
+    )
+    stages = json.loads(kibitzd("eval", games, "--model", out, "--json")[1])["stages"]
+    assert all(stages[stage]["scored"]["top1"]["value"] > 0.9 for stage in ("intuition", "refined"))
+
+
+def test_otter_trains_and_another_model_gets_a_refiner_of_its_own(kibitzd, tmp_path):
+    games, out = tmp_path / "games.pgn", tmp_path / "otter.safetensors"
+    games.write_text(scripted("e4 e5 Nf3 Nc6").pgn())
+    options = ["--positions", 24, "--batch", 4, "--out", out, "--no-engine"]
+    assert kibitzd("train", games, "--model", "otter", *options)[0] == 0
+    game = next(read_games([games]))
+    torch.manual_seed(0)
+    networks = Otter(OtterNetwork(), CPU), load_model(str(out), "cpu")
+    turns = [Turn(game, plies) for plies in range(4)]
+    before, after = (
+        sum(np.log(f.of(t.played)[0]) for t, f in zip(turns, network.predict(turns), strict=True))
+        for network in networks
+    )
+    assert after > before
+
+    replay = ("replay", games, "--speed", "max", "--events", "-", "--model", f"otter:{out}")
+    _, events, log = kibitzd(*replay)
+    assert "--refiner-only" in log and '"refined"' not in events and '"judgement"' in events
+    assert kibitzd("train", games, "--refiner-only", "--model", f"otter:{out}")[0] == 0
+    assert '"refined"' in kibitzd(*replay)[1]
