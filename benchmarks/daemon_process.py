@@ -108,13 +108,13 @@ async def _pass_on_trouble(process):
 
 
 def daemon(settings):
-    from kibitzd.cli.run_daemon import serve
+    from kibitzd.cli.run_daemon import run_daemon
     from kibitzd.config import Settings
     from kibitzd.runtime.logs import configure_logs
-    from kibitzd.tracking.messages import Feed, Record, Sighting
+    from kibitzd.tracking.messages import Feed, PositionUpdate, Snapshot
     from kibitzd_models.io.lichess_json import decode_game
 
-    async def source(intake):
+    async def source(ingest):
         lines, decode = asyncio.StreamReader(), msgspec.json.Decoder(Line).decode
         protocol = asyncio.StreamReaderProtocol(lines)
         await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
@@ -122,13 +122,13 @@ def daemon(settings):
         async for text in lines:
             feed = feeds[(line := decode(text)).featured]
             if line.fen:
-                intake.tell(Sighting(feed, line.id, line.fen, line.lm, line.wc, line.bc))
+                ingest.receive(PositionUpdate(feed, line.id, line.fen, line.lm, line.wc, line.bc))
             else:
-                await intake.room()
-                intake.tell(Record(feed, decode_game(line.export).read().game))
+                await ingest.wait_for_room()
+                ingest.receive(Snapshot(feed, decode_game(line.export).read().game))
 
     configure_logs("text")
-    serve(Settings(**settings), source)
+    run_daemon(Settings(**settings), source)
 
 
 if __name__ == "__main__":

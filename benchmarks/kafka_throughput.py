@@ -16,14 +16,14 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from kibitzd.output.journal_consumer import Courier
-from kibitzd.output.kafka import Relay
+from kibitzd.output.journal_consumer import JournalConsumer
+from kibitzd.output.kafka import KafkaPublisher
 from kibitzd_models.io.game_files import read_games
 from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles.builder import build_profile
-from kibitzd_models.profiles.store import Shelf
+from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.kafka.cluster import Cluster
-from kibitzd_pipelines.storage.checkpoints import Bookmarks
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
 from kibitzd_pipelines.storage.journal import Journal
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -38,7 +38,9 @@ async def fill(folder, path, count):
     games = [game for game in islice(read_games([path]), count) if game.moves]
     for number in range(PLAYERS):
         own = [replace(g, white=replace(g.white, name=f"p{number}")) for g in games[:40]]
-        Shelf(folder / "profiles").put(build_profile(f"p{number}", own, reference_model()), [])
+        ProfileStore(folder / "profiles").put(
+            build_profile(f"p{number}", own, reference_model()), []
+        )
     async with serving(site_settings(folder), reference_model()) as site:
         for number, game in enumerate(games):
             white, black = (
@@ -53,14 +55,16 @@ async def fill(folder, path, count):
 async def relay(folder, cluster):
     await cluster.prepare(tables=True)
     with closing(Journal(folder)) as journal:
-        courier = Courier("kafka", journal, from_start=True)
+        consumer = JournalConsumer("kafka", journal, from_start=True)
         started = time.perf_counter()
-        sending = asyncio.create_task(Relay(cluster, courier, Bookmarks(folder), 1).send())
-        await courier.drain()
-        rate = courier.place / (time.perf_counter() - started)
+        sending = asyncio.create_task(
+            KafkaPublisher(cluster, consumer, Checkpoints(folder), 1).send()
+        )
+        await consumer.drain()
+        rate = consumer.offset / (time.perf_counter() - started)
         sending.cancel()
         await asyncio.wait([sending])
-    print(f"relay: {rate:,.0f} events/s over {courier.place:,} events")
+    print(f"relay: {rate:,.0f} events/s over {consumer.offset:,} events")
 
 
 async def work(folder, cluster):

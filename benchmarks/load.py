@@ -14,29 +14,29 @@ from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import live_play as live
-import replay_speed as replay
-import scaling as growth
+import live_play
+import replay_speed
+import scaling
 
 from kibitzd_models.io.game_files import read_games
 
-_GAMES, _LEAST_PLIES = 4300, 20
+_GAMES, _MIN_PLIES = 4300, 20
 _PARTS = {
-    "replay": replay.against_maia,
-    "one": live.one_game,
-    "many": live.many_games,
-    "flat-out": live.flat_out,
-    "overload": live.overload,
-    "profiles": replay.with_profiles,
-    "file": growth.of_file_and_journal,
-    "roster": growth.of_roster,
-    "soak": live.soak,
+    "replay": replay_speed.against_maia,
+    "one": live_play.one_game,
+    "many": live_play.many_games,
+    "flat-out": live_play.flat_out,
+    "overload": live_play.overload,
+    "profiles": replay_speed.with_profiles,
+    "file": scaling.of_file_and_journal,
+    "roster": scaling.of_roster,
+    "soak": live_play.soak,
 }
 
 
 def _clocked(game):
     whole = game.time_control and game.left_s and None not in game.left_s
-    return whole and game.variant == "standard" and len(game.moves) >= _LEAST_PLIES
+    return whole and game.variant == "standard" and len(game.moves) >= _MIN_PLIES
 
 
 def main():

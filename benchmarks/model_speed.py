@@ -1,4 +1,4 @@
-"""Positions a second on one core, features included, with every contender in one run.
+"""Positions a second on one core, features included, with every learner in one run.
 
     python benchmarks/model_speed.py ../shared/data/games/dev/clocked.pgn.zst ../shared/data/maia1
 
@@ -22,9 +22,9 @@ from kibitzd_models.engine.stockfish import Engine, Query, find_stockfish
 from kibitzd_models.game import Turn
 from kibitzd_models.io.game_files import read_games
 from kibitzd_models.predictors import maia1
-from kibitzd_models.predictors.board_planes import take_pictures
+from kibitzd_models.predictors.board_planes import encode_boards
 from kibitzd_models.predictors.registry import load_model
-from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_models.predictors.turn_arrays import TurnArrays
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.otter import package_arguments, random_otter
@@ -48,7 +48,7 @@ def race(contenders):
 
 def against_maia(turns, folder, device):
     bundled, network = load_model(device=device), maia1.read_network(folder / "maia-1500.pb.gz")
-    planes = torch.from_numpy(maia1.input_planes(take_pictures(Scoresheets.of(turns[:1024]))))
+    planes = torch.from_numpy(maia1.input_planes(encode_boards(TurnArrays.of(turns[:1024]))))
 
     def maia(batch):
         with torch.inference_mode():

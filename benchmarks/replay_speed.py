@@ -16,7 +16,7 @@ import torch
 
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.registry import load_model
-from kibitzd_pipelines.storage.journal import Cursor
+from kibitzd_pipelines.storage.journal import JournalCursor
 from support.daemon import KIBITZD, environment
 from support.synthetic_players import write
 
@@ -58,7 +58,7 @@ def rate(games, *options, profiles=None):
         if profiles:
             (folder / "profiles").symlink_to(profiles)
         replay(folder, games, *options)
-        with closing(Cursor(folder, types=["move"])) as cursor:
+        with closing(JournalCursor(folder, types=["move"])) as cursor:
             stamps = [event.at for event in cursor]
     span = datetime.fromisoformat(stamps[-1]) - datetime.fromisoformat(stamps[0])
     return (len(stamps) - stamps.count(stamps[0])) / span.total_seconds()

@@ -15,10 +15,10 @@ from kibitzd_models.engine.pool import EnginePool  # noqa: E402
 from kibitzd_models.engine.stockfish import find_stockfish  # noqa: E402
 from kibitzd_models.predictors.registry import load_model, reference_model  # noqa: E402
 from kibitzd_models.profiles.builder import build_profile  # noqa: E402
-from kibitzd_models.profiles.store import Shelf  # noqa: E402
+from kibitzd_models.profiles.store import ProfileStore  # noqa: E402
 from support import synthetic_players as people  # noqa: E402
 from support.daemon import Process, watching  # noqa: E402
-from support.fake_lichess import StandIn  # noqa: E402
+from support.fake_lichess import FakeLichess  # noqa: E402
 from support.kafka import Broker  # noqa: E402
 
 torch.set_num_threads(1)
@@ -32,9 +32,9 @@ def bundle():
 
 
 @pytest.fixture(scope="session")
-def shelf(tmp_path_factory):
+def profile_store(tmp_path_factory):
     """The profiles of Ann and Bo. Cy has none."""
-    profiles = Shelf(tmp_path_factory.mktemp("profiles"))
+    profiles = ProfileStore(tmp_path_factory.mktemp("profiles"))
     for persona in (people.ANN, people.BO):
         games = people.earlier(persona)
         profiles.put(build_profile(persona.name, games, reference_model()), games)
@@ -42,9 +42,9 @@ def shelf(tmp_path_factory):
 
 
 @pytest.fixture
-def enrolled(shelf, tmp_path):
+def enrolled(profile_store, tmp_path):
     """The same, in the data folder of the `kibitzd` fixture."""
-    return Shelf(shutil.copytree(shelf.folder, tmp_path / "data" / "profiles"))
+    return ProfileStore(shutil.copytree(profile_store.folder, tmp_path / "data" / "profiles"))
 
 
 @pytest.fixture(scope="session")
@@ -96,7 +96,7 @@ def logs():
 @pytest.fixture
 async def lichess():
     """Fails the test if the daemon breaks any of Lichess's rules."""
-    server = StandIn()
+    server = FakeLichess()
     await server.open_server()
     yield server
     await server.close()

@@ -12,7 +12,7 @@ import platformdirs
 from msgspec import Meta
 
 from kibitzd_models.errors import InputError
-from kibitzd_models.game.time_control import meanings
+from kibitzd_models.game.time_control import possible_time_controls
 from kibitzd_models.io.conventions import Conventions, DateOrder
 from kibitzd_models.io.text_files import read_text, user_path
 
@@ -84,7 +84,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def conventions(self) -> Conventions:
         """Raises `InputError` if the time control is itself in doubt."""
-        controls = meanings(self.time_control) if self.time_control else (None,)
+        controls = possible_time_controls(self.time_control) if self.time_control else (None,)
         if len(controls) != 1:
             raise InputError(
                 f"--time-control cannot be {self.time_control!r}; give its units, as in "
@@ -97,7 +97,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return user_path(self.data_dir)
 
     @property
-    def fittings(self) -> Path:
+    def heads_folder(self) -> Path:
         return self.folder / "refiners"
 
     @property

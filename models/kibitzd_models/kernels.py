@@ -51,12 +51,12 @@ def kernel(function: _F) -> _F:
     return _compile(function)
 
 
-def brief(function: _F) -> _F:
+def gil_kernel(function: _F) -> _F:
     """A kernel that Python calls, and that is over sooner than the GIL could change hands."""
     return _compile(function, nogil=False)
 
 
-def arithmetic(function: _F) -> _F:
+def fastmath_kernel(function: _F) -> _F:
     """A kernel whose sums may be reordered, which lets them use vector instructions."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 

@@ -4,7 +4,7 @@ import pytest
 
 from kibitzd.cli import build_parser
 from kibitzd.config import Settings, load_settings, read_token
-from kibitzd.sources.game_filter import Selection
+from kibitzd.sources.game_filter import GameFilter
 from kibitzd_models.errors import InputError
 from kibitzd_pipelines import events
 
@@ -55,7 +55,7 @@ def test_the_example_files_are_valid(name):
         {"config": str(ROOT / "configs" / f"{name}.toml"), "targets": ["tv"]}, {}
     )
     assert settings != Settings(targets=["tv"])
-    Selection(settings)
+    GameFilter(settings)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])

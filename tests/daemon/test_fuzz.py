@@ -11,21 +11,21 @@ import pytest
 
 from kibitzd.config import Settings, load_settings
 from kibitzd.sources.game_filter import Quota
-from kibitzd.sources.pgn.game_index import Pairings
+from kibitzd.sources.pgn.game_index import PgnGameIndex
 from kibitzd.sources.player_list import listed_names
 from kibitzd.sources.targets import parse_target
-from kibitzd.tracking.messages import Dropped, Ending, NoHistory, Pairing, Record
+from kibitzd.tracking.messages import Dropped, Ending, NoHistory, Pairing, Snapshot
 from kibitzd.web.access_rules import parse_listen
-from kibitzd.web.viewer_delay import Delays
+from kibitzd.web.viewer_delay import DelayRules
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Turn
-from kibitzd_models.game.time_control import meanings, parse_time_control
+from kibitzd_models.game.time_control import parse_time_control, possible_time_controls
 from kibitzd_models.io.game_files import read_file
 from kibitzd_models.rules.notation import has_legal_move
 from support.fake_lichess import Live
 from support.fuzz import mangled, seeds
 from support.games import chess960, game_of, random_script, readings, scripted
-from support.tracking import BROADCAST, POLL, STREAM, TV, Table, export, seen
+from support.tracking import BROADCAST, POLL, STREAM, TV, CheckedTracker, export, seen
 
 PGN = (
     random_script(1, 12, tags={"Date": "17/03/2024", "UTCTime": "9:05"}).pgn()
@@ -58,7 +58,7 @@ def test_a_mangled_file_gives_games_that_can_be_predicted_or_problems(tmp_path, 
     "clean", ["40/5400+30:1800+30", "25+10", "2 hours for 40 moves, 30 min + 30 s from move 41"]
 )
 def test_a_time_control_reads_back_as_it_is_written_in_events(clean):
-    controls = [control for text in mangled(clean, 300) for control in meanings(text)]
+    controls = [control for text in mangled(clean, 300) for control in possible_time_controls(text)]
     assert controls
     for control in controls:
         assert parse_time_control(str(control), online=True) == control
@@ -69,7 +69,7 @@ def test_a_time_control_reads_back_as_it_is_written_in_events(clean):
     [
         (lambda text: parse_target(text, "http://x"), "https://lichess.org/broadcast/a/b/Rr12Rr34"),
         (lambda text: parse_target(text, "http://x"), "~/rounds/one.pgn"),
-        (lambda text: Delays(Settings(delay=[text])), "tv:blitz=4.5 min"),
+        (lambda text: DelayRules(Settings(delay=[text])), "tv:blitz=4.5 min"),
         (Quota.parse, "blitz:1200-1599=500"),
         (parse_listen, "[::1]:8765"),
     ],
@@ -118,28 +118,28 @@ def branch(rng, script):
 
 @pytest.mark.parametrize("seed", seeds(20))
 def test_any_mix_of_repeats_cuts_and_corrections_ends_in_the_broadcast_s_final_game(seed):
-    rng, table = random.Random(seed), Table()
+    rng, table = random.Random(seed), CheckedTracker()
     script = random_script(seed, 20, **(chess960(seed % 960) if seed % 3 == 0 else {}))
     for _ in range(15):
         script = branch(rng, script) if rng.random() < 0.3 else script
         plies = rng.choice([None, rng.randrange(len(script.moves) + 1)])
         game = replace(game_of(script.pgn(plies)), id=script.id)
-        table.tell(*[Record(BROADCAST, game)] * rng.randrange(1, 3))
+        table.receive(*[Snapshot(BROADCAST, game)] * rng.randrange(1, 3))
         assert (tuple(table.moves), table.result) == (game.moves, game.result)
 
 
 @pytest.mark.parametrize("seed", seeds(40))
 def test_whatever_feeds_say_and_in_whatever_order_the_final_export_stands(seed):
-    rng, table = random.Random(seed), Table()
+    rng, table = random.Random(seed), CheckedTracker()
     script = random_script(seed, 20, **(chess960(seed % 960) if seed % 3 == 0 else {}))
-    table.tell(export(script, 0))
+    table.receive(export(script, 0))
     for _ in range(30):
         script = branch(rng, script) if rng.random() < 0.15 else script
         ply, feed = rng.randrange(len(script.moves) + 1), rng.choice([TV, STREAM])
         fen = rng.choice(
             ["", "8/8/8/8/8/8/8/8 w", script.board(ply).board_fen(), chess.STARTING_FEN]
         )
-        table.tell(
+        table.receive(
             *rng.choice(
                 [
                     seen(script, *range(ply, min(ply + 4, len(script.moves))), feed=feed),
@@ -155,13 +155,13 @@ def test_whatever_feeds_say_and_in_whatever_order_the_final_export_stands(seed):
         )
         board = script.board(0)
         assert all(board.push_uci(uci) for uci in table.moves)
-    table.tell(export(script))
+    table.receive(export(script))
     assert (table.moves, table.result) == (script.ucis, script.result)
 
 
 @pytest.mark.parametrize("seed", seeds(10))
 def test_a_round_s_games_keep_their_ids_however_its_file_is_shuffled_or_cut(seed):
-    rng, pairings = random.Random(seed), Pairings()
+    rng, pairings = random.Random(seed), PgnGameIndex()
     scripts = [random_script(3 * seed + n, 12, white=f"Player {n}") for n in range(3)]
     ids = set()
     for plies in range(12):

@@ -18,15 +18,15 @@ from aiohttp.test_utils import TestServer
 
 from kibitzd.cli.commands import doctor
 from kibitzd.config import Settings
-from kibitzd.output import journal_consumer as courier
+from kibitzd.output import journal_consumer
 from kibitzd.output.recorder import LOST
-from kibitzd.sources import outage_log as absences
-from kibitzd.sources.lichess.rate_limiter import Turnstile
-from kibitzd.web import access_rules as access
-from kibitzd.web.server import Site
+from kibitzd.sources import outage_log
+from kibitzd.sources.lichess.rate_limiter import RateLimiter
+from kibitzd.web import access_rules
+from kibitzd.web.server import WebServer
 from kibitzd_pipelines import events
 from kibitzd_pipelines.storage.archive import Archive
-from kibitzd_pipelines.storage.checkpoints import Bookmarks
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
 from kibitzd_pipelines.storage.journal import Journal
 from support.daemon import BRISK, KIBITZD, environment, journalled, until
 from support.evidence import evidence
@@ -59,7 +59,7 @@ async def test_after_a_kill_games_resume_and_no_move_is_told_twice(spawn, liches
     await daemon.says("ready")
     await until(lambda: len(journalled(folder, "move")) == 17 + 12 + 20)
     file.write_text(board.pgn(10) + done.pgn())
-    await until(lambda: journalled(folder, "game_summary") and Bookmarks(folder).get("@Ann"))
+    await until(lambda: journalled(folder, "game_summary") and Checkpoints(folder).get("@Ann"))
     daemon.kill()
     before = journalled(folder)
 
@@ -88,7 +88,7 @@ async def test_after_a_kill_games_resume_and_no_move_is_told_twice(spawn, liches
 async def test_an_arena_s_missed_games_are_fetched_and_tv_s_are_owned_up_to(
     watch, lichess, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(absences, "_SHORTEST_S", 0)
+    monkeypatch.setattr(outage_log, "_SHORTEST_S", 0)
     old, shown, missed = (random_script(n, 12) for n in range(3))
     lichess.start(old).created -= 3_600_000
     lichess.finish(old.id)
@@ -107,7 +107,7 @@ async def test_an_arena_s_missed_games_are_fetched_and_tv_s_are_owned_up_to(
     assert [(game, summary.backfilled) for game, summary in archived(tmp_path).items()] == [
         (missed.id, True)
     ]
-    assert [gap.source for gap in Bookmarks(tmp_path).gaps()] == ["tv:best"]
+    assert [gap.source for gap in Checkpoints(tmp_path).gaps()] == ["tv:best"]
 
 
 async def test_sighup_reloads_the_targets_and_systemd_is_kept_informed(spawn, lichess, tmp_path):
@@ -150,7 +150,7 @@ async def test_a_target_that_failed_is_tried_again_when_pasted_again(
 ):
     async with serving(site_settings(tmp_path / "data", lichess.url), bundle) as site:
         await site.order(follow=f"lichess.org/{path}")
-        await until(lambda: site.service.intake.failed)
+        await until(lambda: site.service.ingest.failed)
         script = lichess.start(random_script(1), played=8).script
         lichess.teams["knights"], lichess.tournaments["arena001"] = ["bo"], {"games": [script.id]}
         await site.order(follow=f"lichess.org/{path}")
@@ -205,7 +205,7 @@ async def test_the_journal_keeps_to_its_limit_and_loses_nothing_undelivered_in_s
 async def test_alerts_reach_a_webhook_despite_errors_and_a_restart(
     tmp_path, bundle, enrolled, monkeypatch
 ):
-    monkeypatch.setattr(courier, "_PATIENCE_S", 0.1)
+    monkeypatch.setattr(journal_consumer, "_DRAIN_TIMEOUT_S", 0.1)
     attempts, failing = [], True
 
     async def hook(request):
@@ -227,17 +227,20 @@ async def test_alerts_reach_a_webhook_despite_errors_and_a_restart(
     assert attempts == journalled(tmp_path / "data", "alert") * (refused + 1)
 
 
-async def test_a_courier_with_nothing_to_deliver_gives_way_and_saves_its_place(tmp_path):
+async def test_a_consumer_with_nothing_to_deliver_gives_way_and_saves_its_place(tmp_path):
     with closing(Journal(tmp_path)) as journal:
-        webhook = courier.Courier("webhook", journal, ["alert"], from_start=False)
+        webhook = journal_consumer.JournalConsumer("webhook", journal, ["alert"], from_start=False)
         journal.append([evidence(0, 0) for _ in range(6000)])
         running = asyncio.create_task(webhook.run(pytest.fail))
         await asyncio.sleep(0)
-        assert 0 < webhook.place < 6000
+        assert 0 < webhook.offset < 6000
         await webhook.drain()
         running.cancel()
         await asyncio.wait([running])
-        assert courier.Courier("webhook", journal, ["alert"], from_start=False).place >= 5000
+        assert (
+            journal_consumer.JournalConsumer("webhook", journal, ["alert"], from_start=False).offset
+            >= 5000
+        )
 
 
 async def test_doctor_checks_each_part_and_lists_a_target_s_games(kibitzd, lichess, monkeypatch):
@@ -261,10 +264,10 @@ async def test_doctor_checks_each_part_and_lists_a_target_s_games(kibitzd, liche
         assert "Ann - Bo, 10 plies" in out
 
 
-async def test_doctor_keeps_a_daemon_s_pause_and_leaves_its_bookmarks(lichess, tmp_path):
+async def test_doctor_keeps_a_daemon_s_pause_and_leaves_its_checkpoints(lichess, tmp_path):
     lichess.start(scripted(OPERA), played=13)
     settings = Settings(data_dir=str(tmp_path), lichess_url=lichess.url, targets=["@Ann"], **BRISK)
-    Turnstile(tmp_path).pause(1000)
+    RateLimiter(tmp_path).pause(1000)
     with pytest.raises(doctor._Advice, match="asked for a pause"):
         await asyncio.to_thread(doctor._games, settings)
     assert not lichess.requests and not (tmp_path / "bookmarks").exists()
@@ -286,8 +289,8 @@ def test_links_have_the_port_that_the_daemon_fell_back_to(kibitzd, tmp_path, mon
         return int(re.findall(r"127.0.0.1:(\d+)/", kibitzd("links")[1])[0])
 
     with socket.create_server(("127.0.0.1", 0)) as other:
-        monkeypatch.setattr(access, "DEFAULT_PORT", usual := other.getsockname()[1])
-        with closing(Site(Settings(data_dir=str(tmp_path / "data")))) as site:
+        monkeypatch.setattr(access_rules, "DEFAULT_PORT", usual := other.getsockname()[1])
+        with closing(WebServer(Settings(data_dir=str(tmp_path / "data")))) as site:
             assert printed_port() == site._socket.getsockname()[1] != usual
     assert printed_port() == usual
 

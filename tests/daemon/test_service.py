@@ -36,7 +36,7 @@ async def test_a_partial_batch_goes_at_the_deadline_and_an_empty_one_never():
 async def test_producers_wait_while_the_backlog_is_long():
     batcher = Batcher(2, wait_s=0)
     batcher.put(range(6))
-    room = asyncio.create_task(batcher.room())
+    room = asyncio.create_task(batcher.wait_for_room())
     await asyncio.sleep(0)
     assert not room.done()
     await batches(batcher, 1)
@@ -60,8 +60,8 @@ async def test_one_batch_serves_many_games_and_a_bad_one_fails_alone(tmp_path, b
                 raise ValueError("a bug")
             return bundle.predictor.predict(turns)
 
-    async def source(intake):
-        await replay(iter(games), intake, None, 1)
+    async def source(ingest):
+        await replay(iter(games), ingest, None, 1)
 
     settings = Settings(data_dir=str(tmp_path))
     async with running(settings, replace(bundle, predictor=Fussy()), source) as daemon:

@@ -12,9 +12,9 @@ from kibitzd_models.engine.pool import EnginePool
 from kibitzd_models.engine.stockfish import find_stockfish
 from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles.builder import build_profile
-from kibitzd_models.profiles.store import Shelf
+from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.datasets.splits import HoldOut, fingerprint
-from kibitzd_pipelines.storage.analysis_queue import Docket
+from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue
 from kibitzd_pipelines.storage.journal import now
 from support.daemon import journalled
 from support.games import LEGAL, OPERA, scripted
@@ -44,11 +44,11 @@ async def play(folder):
 def keep(folder):
     folder.mkdir()  # What a release has kept is never made again.
     games = earlier(ANN)
-    Shelf(folder / "profiles").put(build_profile("Ann", games, reference_model()), games)
+    ProfileStore(folder / "profiles").put(build_profile("Ann", games, reference_model()), games)
     asyncio.run(play(folder))
-    with closing(Docket(folder)) as docket:
-        docket.enter(replace(later(CY)[-1], id="awaiting"), now())
-        docket.commit()
+    with closing(AnalysisQueue(folder)) as analysis_queue:
+        analysis_queue.add(replace(later(CY)[-1], id="awaiting"), now())
+        analysis_queue.commit()
     HoldOut(games={fingerprint(later(CY)[0])}).save(folder)
     shutil.copytree(HERE.parents[1] / "configs", folder / "configs")
     for path in (*folder.glob("*.lock"), folder / "tokens.json"):

@@ -13,11 +13,11 @@ import pytest
 
 from kibitzd import __version__
 from kibitzd.config import load_settings
-from kibitzd.tracking import recovery as recollection
-from kibitzd_models.profiles.store import Shelf
+from kibitzd.tracking import recovery
+from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines import events
 from kibitzd_pipelines.datasets.splits import HoldOut
-from kibitzd_pipelines.storage.analysis_queue import Docket
+from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue
 from kibitzd_pipelines.storage.archive import Archive
 from support.daemon import journalled, standing_moves
 from support.games import OPERA, reference_games, scripted
@@ -79,21 +79,21 @@ def test_the_archive_exports_every_game_with_its_clocks_and_predictions(stored, 
 async def test_a_daemon_goes_on_with_its_game_its_profile_and_its_alert(
     folder, stored, bundle, monkeypatch
 ):
-    monkeypatch.setattr(recollection, "_DAYS", CENTURY_DAYS)
+    monkeypatch.setattr(recovery, "_DAYS", CENTURY_DAYS)
     async with serving(site_settings(folder), bundle) as site:
-        assert site.service.intake.tracker.featured == "running1"
+        assert site.service.ingest.tracker.featured == "running1"
         assert "Dismiss" in await site.get("/review?player=Ann")
         await site.show(scripted(OPERA, "running1", white="Di"))
         await site.show(scripted("d4", "another1"), 0)
     new = journalled(folder)[len(stored) :]
     assert [event["ply"] for event in new if event["type"] == "move"] == list(range(11, 34))
     assert new[-1]["personalized"] and new[0]["origin"] == stored[0]["origin"]
-    assert len(Shelf(folder / "profiles").games("Ann")) == 60
+    assert len(ProfileStore(folder / "profiles").games("Ann")) == 60
 
 
-def test_the_docket_the_hold_out_and_the_settings_are_read(folder):
-    with closing(Docket(folder)) as docket:
-        game = docket.next().game
+def test_the_analysis_queue_the_hold_out_and_the_settings_are_read(folder):
+    with closing(AnalysisQueue(folder)) as analysis_queue:
+        game = analysis_queue.next().game
     assert (game.id, len(game.moves)) == ("awaiting", 44)
     with closing(Archive(folder)) as archive:
         free = {game.id for game in HoldOut.load(folder).without(archive.games())}

@@ -11,10 +11,10 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from kibitzd.config import Settings
-from kibitzd.maintenance import Upkeep
+from kibitzd.maintenance import Maintenance
 from kibitzd.service import Service
-from kibitzd.sources.manager import Watch
-from kibitzd_pipelines.storage.journal import Cursor, Journal
+from kibitzd.sources.manager import SourceManager
+from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 
 # Only to keep a broken test from hanging.
 PATIENCE_S = int(os.environ.get("TEST_PATIENCE_S", 240))
@@ -52,8 +52,8 @@ class Daemon:
 async def running(settings, bundle, source, pool=None, **options):
     with closing(Journal(settings.folder)) as journal:
         service = Service(settings, bundle, pool, journal, **options)
-        task = asyncio.create_task(service.run(source, Upkeep(service).chores()))
-        with closing(Cursor(settings.folder, journal.last_seq)) as cursor:
+        task = asyncio.create_task(service.run(source, Maintenance(service).background_jobs()))
+        with closing(JournalCursor(settings.folder, journal.last_seq)) as cursor:
             daemon = Daemon(service, task, cursor)
             try:
                 yield daemon
@@ -67,7 +67,7 @@ def watching(folder, bundle, url, *targets, once=True, token=None, pool=None, **
     settings = Settings(
         data_dir=str(folder), lichess_url=url, targets=list(targets), **BRISK | options
     )
-    return running(settings, bundle, Watch(settings, token, once=once), pool)
+    return running(settings, bundle, SourceManager(settings, token, once=once), pool)
 
 
 def standing_moves(events):
@@ -149,5 +149,5 @@ class Process:
 
 
 def journalled(folder, kind=None):
-    with closing(Cursor(folder)) as cursor:
+    with closing(JournalCursor(folder)) as cursor:
         return [e for e in map(json.loads, cursor.read(1 << 30)) if kind in (None, e["type"])]

@@ -77,7 +77,7 @@ class Live:
         return line | {"fen": board.fen(), "wc": round(white), "bc": round(black)}
 
 
-class StandIn:
+class FakeLichess:
     def __init__(self):
         self.games, self.users, self.teams, self.tournaments = {}, set(), {}, {}
         self.tv, self.tv_lists_featured = {}, True

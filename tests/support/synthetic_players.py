@@ -7,13 +7,13 @@ from functools import cache
 from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.io.pgn_writer import as_pgn
 from kibitzd_models.predictors.registry import reference_model
-from kibitzd_models.predictors.self_play import Persona, play_itself
+from kibitzd_models.predictors.self_play import SyntheticPlayer, play_itself
 
 BLITZ = TimeControl.of(180, 2)
-ANN = Persona("Ann", 1900, "d2d4 c2c4 b1c3 c7c5 g7g6 f8g7")
-BO = Persona("Bo", 1900, "e2e4 f1c4 d2d3 e7e5 d7d5 b8c6")
-CY = Persona("Cy", 1900, "g1f3 g2g3 f1g2 e7e6 b7b6 c8b7")
-CROWD = Persona("Anonymous", 1900)
+ANN = SyntheticPlayer("Ann", 1900, "d2d4 c2c4 b1c3 c7c5 g7g6 f8g7")
+BO = SyntheticPlayer("Bo", 1900, "e2e4 f1c4 d2d3 e7e5 d7d5 b8c6")
+CY = SyntheticPlayer("Cy", 1900, "g1f3 g2g3 f1g2 e7e6 b7b6 c8b7")
+CROWD = SyntheticPlayer("Anonymous", 1900)
 
 
 @cache

@@ -2,7 +2,15 @@
 
 import msgspec
 
-from kibitzd.tracking.messages import Corrected, Ended, Feed, Moved, Record, Sighting, ToMove
+from kibitzd.tracking.messages import (
+    Corrected,
+    Ended,
+    Feed,
+    Moved,
+    PositionUpdate,
+    Snapshot,
+    ToMove,
+)
 from kibitzd.tracking.tracker import Tracker
 from kibitzd_models.io.lichess_json import GameJson
 from support.fake_lichess import Live
@@ -11,14 +19,14 @@ TV, STREAM = Feed("tv:blitz", pushed=True), Feed("game", 3, pushed=True)
 POLL, BROADCAST = Feed("game", 3), Feed("broadcast:x", whole=True)
 
 
-class Table:
+class CheckedTracker:
     """A tracker, and what a consumer of its changes would believe."""
 
     def __init__(self):
         self.tracker, self.changes, self.moves = Tracker(), [], []
         self.result, self._due = "*", False
 
-    def tell(self, *reports):
+    def receive(self, *reports):
         new = [change for report in reports for change in self.tracker.apply(report)]
         for change in new:
             if isinstance(change, ToMove):
@@ -47,7 +55,7 @@ class Table:
 def export(script, plies=None, feed=POLL):
     live = Live(script, len(script.moves) if plies is None else plies, 0)
     live.over = plies is None
-    return Record(
+    return Snapshot(
         feed, msgspec.convert(live.export(delayed=False, clocks=True), GameJson).read().game
     )
 
@@ -56,4 +64,6 @@ def seen(script, *plies, feed=TV, live=True, reconnected=False, **overrides):
     for index, ply in enumerate(plies):
         line = Live(script, 0, 0).position(ply, live=live) | overrides
         fresh = reconnected and not index
-        yield Sighting(feed, script.id, line["fen"], line.get("lm"), line["wc"], line["bc"], fresh)
+        yield PositionUpdate(
+            feed, script.id, line["fen"], line.get("lm"), line["wc"], line["bc"], fresh
+        )

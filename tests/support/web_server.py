@@ -7,13 +7,13 @@ from dataclasses import replace
 import aiohttp
 
 from kibitzd.config import Settings
-from kibitzd.maintenance import Upkeep
-from kibitzd.output.manager import Outlets
+from kibitzd.maintenance import Maintenance
+from kibitzd.output.manager import Outputs
 from kibitzd.service import Service
-from kibitzd.sources.manager import Watch
-from kibitzd.tracking.messages import Feed, Record
+from kibitzd.sources.manager import SourceManager
+from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd.web.access_rules import Tokens
-from kibitzd.web.server import Site
+from kibitzd.web.server import WebServer
 from kibitzd_pipelines.storage.journal import Journal
 from support.daemon import BRISK, PATIENCE_S, until
 from support.games import game_of
@@ -36,14 +36,14 @@ class Served:
             game = replace(game_of(game.pgn(plies)), id=game.id)
         elif plies is not None:
             game = game.cut(plies)
-        self.service.intake.tell(Record(feed, game))
+        self.service.ingest.receive(Snapshot(feed, game))
         await self.settle()
 
     async def settle(self):
         await until(
             lambda: (
                 self.service.idle
-                and self._site.studio.journal.after == self.service.journal.last_seq
+                and self._site.live_state.journal.after == self.service.journal.last_seq
             )
         )
 
@@ -83,22 +83,24 @@ def site_settings(folder, url="http://127.0.0.1:9", **options):
 async def serving(settings, bundle, pool=None):
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(settings.folder)))
-        outlets, site = (
-            Outlets(settings, journal, stack, brief=False),
-            stack.enter_context(closing(Site(settings))),
+        outputs, site = (
+            Outputs(settings, journal, stack, brief=False),
+            stack.enter_context(closing(WebServer(settings))),
         )
         service, watch = (
             Service(settings, bundle, pool, journal),
-            Watch(settings, None, once=False, stays=True),
+            SourceManager(settings, None, once=False, stays=True),
         )
-        upkeep = Upkeep(service, outlets.places)
+        maintenance = Maintenance(service, outputs.offsets)
         async with (
-            outlets.delivering(service),
-            site.serving(service, watch, outlets, upkeep),
+            outputs.delivering(service),
+            site.serving(service, watch, outputs, maintenance),
             aiohttp.ClientSession() as session,
         ):
             task = asyncio.create_task(
-                service.run(watch, [*upkeep.chores(), *outlets.chores(service)])
+                service.run(
+                    watch, [*maintenance.background_jobs(), *outputs.background_jobs(service)]
+                )
             )
             try:
                 yield Served(service, site, session)

@@ -10,7 +10,7 @@ _T = TypeVar("_T")
 
 
 class Batcher(Generic[_T]):
-    """Nothing is ever dropped. Producers that await `room` keep it within a few batches.
+    """Nothing is ever dropped. Producers that await `wait_for_room` keep it within a few batches.
 
     The deadline runs from the last batch, so an item that comes after a lull waits for nothing.
     """
@@ -34,7 +34,7 @@ class Batcher(Generic[_T]):
         self._closed = True
         self._signal()
 
-    async def room(self) -> None:
+    async def wait_for_room(self) -> None:
         await self._roomy.wait()
 
     async def __aiter__(self) -> AsyncIterator[list[_T]]:

@@ -4,98 +4,117 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from kibitzd.analysis.messages import Predicted
-from kibitzd.tracking.messages import Change, Corrected, Described, Ended, Forgotten, Moved
+from kibitzd.tracking.messages import Change, Corrected, Ended, GameAbandoned, HeadersChanged, Moved
 from kibitzd_models.game import Game, player_key
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.registry import reference_model
-from kibitzd_models.profiles.identity_scorer import Witness
-from kibitzd_models.profiles.index import Lineup
-from kibitzd_models.profiles.observed_moves import Choices
-from kibitzd_models.profiles.personalizer import Stylist
-from kibitzd_pipelines.events import Evidence, Kind
-from kibitzd_pipelines.fair_play.evidence import EVERY_PLIES, Seat, identity_evidence
-from kibitzd_pipelines.storage.analysis_queue import Docket
+from kibitzd_models.profiles.identity_scorer import IdentityScorer
+from kibitzd_models.profiles.index import ProfileIndex
+from kibitzd_models.profiles.observed_moves import ObservedMoves
+from kibitzd_models.profiles.personalizer import Personalizer
+from kibitzd_pipelines.events import Evidence, EvidenceKind
+from kibitzd_pipelines.fair_play.evidence import EVERY_PLIES, PlayerGame, identity_evidence
+from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue
 
 
 @dataclass(slots=True)
-class _Sitting:
-    on_docket: bool = False
-    witnesses: dict[bool, Witness] = field(default_factory=dict)
-    # The reference model's, by plies, for moves that no witness has heard yet.
+class _GameState:
+    on_analysis_queue: bool = False
+    identity_scorers: dict[bool, IdentityScorer] = field(default_factory=dict)
+    # The reference model's, by plies, for moves that no identity scorer has heard yet.
     forecasts: dict[int, Forecast] = field(default_factory=dict)
 
 
-class Observer:
-    """Weighs identity at once. Assistance takes the engine, and so goes on the `docket`.
+class EvidenceCollector:
+    """Weighs identity at once. Assistance takes the engine, and so goes on the `analysis_queue`.
 
     With `prompt`, the engine is known to keep up, and no word is given of games that await it.
     """
 
-    def __init__(self, stylist: Stylist, docket: Docket | None, *, prompt: bool) -> None:
-        self._stylist, self._docket, self._prompt = stylist, docket, prompt
-        self._sittings: dict[str, _Sitting] = {}
+    def __init__(
+        self, personalizer: Personalizer, analysis_queue: AnalysisQueue | None, *, prompt: bool
+    ) -> None:
+        self._personalizer, self._analysis_queue, self._prompt = (
+            personalizer,
+            analysis_queue,
+            prompt,
+        )
+        self._states: dict[str, _GameState] = {}
 
     def observe(self, change: Change, seen: str) -> Iterator[Evidence]:
         game, plies = change.game, change.plies
         match change:
             case Predicted(refined=False, reference=Forecast() as forecast):
-                self._sitting(game).forecasts[plies] = forecast
+                self._state(game).forecasts[plies] = forecast
             case Moved() if plies % EVERY_PLIES == 0 and not game.over:
-                yield from self._testify(game.cut(plies), seen)
+                yield from self._collect(game.cut(plies), seen)
             case Corrected():
                 yield from self._start_again(game, game.cut(plies), seen)
-            case Described(was=Game() as was) if (was.white, was.black) != (game.white, game.black):
+            case HeadersChanged(was=Game() as was) if (was.white, was.black) != (
+                game.white,
+                game.black,
+            ):
                 # Ratings and names bear on every move.
                 yield from self._start_again(was, game if was.over else game.cut(plies), seen)
-            case Ended() | Forgotten():
-                yield from self._testify(game, seen) if plies else ()
-                self._sittings.pop(game.id, None)
+            case Ended() | GameAbandoned():
+                yield from self._collect(game, seen) if plies else ()
+                self._states.pop(game.id, None)
 
-    def _sitting(self, game: Game) -> _Sitting:
-        return self._sittings.setdefault(game.id, _Sitting())
+    def _state(self, game: Game) -> _GameState:
+        return self._states.setdefault(game.id, _GameState())
 
     def _start_again(self, old: Game, new: Game, seen: str) -> Iterable[Evidence]:
         """Whatever was said of the old game is replaced, or else withdrawn."""
-        self._sittings.pop(old.id, None)
-        if self._docket is not None:
-            self._docket.strike(old.id)
+        self._states.pop(old.id, None)
+        if self._analysis_queue is not None:
+            self._analysis_queue.remove(old.id)
         said = [
-            seat.evidence(kind)
-            for seat in Seat.both(old.cut(0), seen)
-            for kind in self._kinds(seat, self._stylist.lineup)
+            player_game.evidence(kind)
+            for player_game in PlayerGame.both(old.cut(0), seen)
+            for kind in self._kinds(player_game, self._personalizer.profile_index)
             if old.over or len(old.moves) >= EVERY_PLIES
         ]
         if new.over or len(new.moves) >= EVERY_PLIES:
-            said += self._testify(new, seen)
+            said += self._collect(new, seen)
         if new.over:
-            self._sittings.pop(new.id, None)
+            self._states.pop(new.id, None)
         return {(player_key(one.player), one.kind): one for one in said}.values()
 
-    def _kinds(self, seat: Seat, lineup: Lineup) -> Iterator[Kind]:
-        if seat.player.key in lineup.places:
+    def _kinds(
+        self, player_game: PlayerGame, profile_index: ProfileIndex
+    ) -> Iterator[EvidenceKind]:
+        if player_game.player.key in profile_index.places:
             yield "identity"
-        if self._docket is not None:
+        if self._analysis_queue is not None:
             yield "assistance"
 
-    def _testify(self, game: Game, seen: str) -> Iterator[Evidence]:
-        lineup, seats = self._stylist.lineup, Seat.both(game, seen)
-        for seat in seats:
-            if seat.player.key in lineup.places:
-                yield self._identity(seat, lineup)
-        if self._docket is not None and seats:
-            self._docket.enter(game, seen)
-            if not (self._prompt or self._sitting(game).on_docket):
-                yield from (seat.evidence("assistance") for seat in seats)  # for their coverage
-            self._sitting(game).on_docket = True
+    def _collect(self, game: Game, seen: str) -> Iterator[Evidence]:
+        profile_index, player_games = self._personalizer.profile_index, PlayerGame.both(game, seen)
+        for player_game in player_games:
+            if player_game.player.key in profile_index.places:
+                yield self._identity(player_game, profile_index)
+        if self._analysis_queue is not None and player_games:
+            self._analysis_queue.add(game, seen)
+            if not (self._prompt or self._state(game).on_analysis_queue):
+                yield from (
+                    player_game.evidence("assistance") for player_game in player_games
+                )  # for their coverage
+            self._state(game).on_analysis_queue = True
 
-    def _identity(self, seat: Seat, lineup: Lineup) -> Evidence:
-        sitting = self._sitting(seat.game)
-        witness = sitting.witnesses.get(seat.white)
-        if witness is None or witness.lineup is not lineup:
-            witness = sitting.witnesses[seat.white] = Witness(lineup)
-        if turns := seat.turns[witness.moves :]:
-            missing = [turn for turn in turns if turn.plies not in sitting.forecasts]
+    def _identity(self, player_game: PlayerGame, profile_index: ProfileIndex) -> Evidence:
+        state = self._state(player_game.game)
+        identity_scorer = state.identity_scorers.get(player_game.white)
+        if identity_scorer is None or identity_scorer.profile_index is not profile_index:
+            identity_scorer = state.identity_scorers[player_game.white] = IdentityScorer(
+                profile_index
+            )
+        if turns := player_game.turns[identity_scorer.moves :]:
+            missing = [turn for turn in turns if turn.plies not in state.forecasts]
             again = reference_model().predict(missing)
-            sitting.forecasts.update(zip((turn.plies for turn in missing), again, strict=True))
-            witness.hear(Choices.of(turns, [sitting.forecasts.pop(turn.plies) for turn in turns]))
-        return identity_evidence(seat, witness, lineup.places[seat.player.key])
+            state.forecasts.update(zip((turn.plies for turn in missing), again, strict=True))
+            identity_scorer.add_moves(
+                ObservedMoves.of(turns, [state.forecasts.pop(turn.plies) for turn in turns])
+            )
+        return identity_evidence(
+            player_game, identity_scorer, profile_index.places[player_game.player.key]
+        )

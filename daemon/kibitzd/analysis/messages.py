@@ -6,7 +6,7 @@ from kibitzd.tracking.messages import REPLAY, Change
 from kibitzd_models.brilliance.detector import Brilliancy
 from kibitzd_models.brilliance.trap import Trap
 from kibitzd_models.engine.judgement import Judgement
-from kibitzd_models.engine.stockfish import Line
+from kibitzd_models.engine.stockfish import EngineLine
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_pipelines.events import Stage
 
@@ -18,7 +18,7 @@ class Predicted(Change):
     current: bool  # the move was not yet known
     refined: bool = False
     reference: Forecast | None = None  # without the player's profile, if the forecast has it
-    best: Line | None = None  # Stockfish's, once it is refined
+    best: EngineLine | None = None  # Stockfish's, once it is refined
 
     @property
     def stage(self) -> Stage:
@@ -37,14 +37,14 @@ class Judged(Change):
 
 
 @dataclass(frozen=True, slots=True)
-class Flagged(Change):
+class BrilliancyFlagged(Change):
     """Ply number `plies` is brilliant, or was played instead of a move that is."""
 
     brilliancy: Brilliancy
 
 
 @dataclass(frozen=True, slots=True)
-class Foreseen(Change):
+class ProspectFound(Change):
     """What awaits the player to move after `plies`."""
 
     prospect: Brilliancy | Trap

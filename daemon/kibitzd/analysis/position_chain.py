@@ -7,42 +7,42 @@ from typing import NamedTuple
 
 import structlog
 
-from kibitzd.analysis.messages import Flagged, Foreseen, Judged, Predicted
-from kibitzd.tracking.messages import Change, Corrected, Ended, Forgotten, Moved
-from kibitzd_models.brilliance.detector import Commentator
-from kibitzd_models.brilliance.prefilter import Moment
+from kibitzd.analysis.messages import BrilliancyFlagged, Judged, Predicted, ProspectFound
+from kibitzd.tracking.messages import Change, Corrected, Ended, GameAbandoned, Moved
+from kibitzd_models.brilliance.detector import BrillianceDetector
+from kibitzd_models.brilliance.prefilter import AnalysedPosition
 from kibitzd_models.engine.judgement import judge
 from kibitzd_models.engine.stockfish import Search
 from kibitzd_models.game import Turn
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 
 log = structlog.get_logger()
 
 
-class Inquiry(NamedTuple):
-    """Findings that take a deep look. `run` blocks."""
+class DeepSearch(NamedTuple):
+    """Findings that take a deep search. `run` blocks."""
 
     about: Change
     run: Callable[[], list[Change]]
 
     @property
-    def foresees(self) -> bool:
+    def expires_with_move(self) -> bool:
         """Whether it is of no use once the move is known."""
         return isinstance(self.about, Predicted)
 
 
-Finding = Change | Inquiry
+ChangeOrSearch = Change | DeepSearch
 
 
 @dataclass(slots=True, eq=False)
-class Position:
+class ChainedPosition:
     change: Change
     search: Search | None = None
     prediction: Predicted | None = None
-    moment: Moment | None = None  # once it has both of those
+    analysed: AnalysedPosition | None = None  # once it has both of those
     # Its neighbours in the game, until the move between them has been judged.
-    before: "Position | None" = None
-    after: "Position | None" = None
+    before: "ChainedPosition | None" = None
+    after: "ChainedPosition | None" = None
     since: float = field(default_factory=time.monotonic)
 
     def abandon(self) -> None:
@@ -53,14 +53,14 @@ class Position:
         self.before = self.after = self.prediction = None
 
 
-class Positions:
-    def __init__(self, bundles: Mapping[str, Bundle], commentator: Commentator) -> None:
-        self._bundles, self._commentator = bundles, commentator
-        self._latest: dict[str, Position] = {}
+class PositionChain:
+    def __init__(self, bundles: Mapping[str, ModelBundle], detector: BrillianceDetector) -> None:
+        self._bundles, self._detector = bundles, detector
+        self._latest: dict[str, ChainedPosition] = {}
 
-    def place(self, change: Change) -> tuple[Position | None, bool]:
+    def place(self, change: Change) -> tuple[ChainedPosition | None, bool]:
         """The position that a move or prediction is about, and whether it is a new one."""
-        if isinstance(change, Corrected | Ended | Forgotten):
+        if isinstance(change, Corrected | Ended | GameAbandoned):
             self._latest.pop(change.game.id, None)
         prediction = change if isinstance(change, Predicted) and not change.refined else None
         if not (prediction or isinstance(change, Moved)):
@@ -69,42 +69,46 @@ class Positions:
         if prediction and latest and latest.change.plies == change.plies:
             latest.prediction = prediction
             return latest, False
-        position = self._latest[change.game.id] = Position(change, prediction=prediction)
+        position = self._latest[change.game.id] = ChainedPosition(change, prediction=prediction)
         if latest and not prediction:
             position.before, latest.after = latest, position
         return position, True
 
-    def ahead(self, position: Position, *, awaited: bool) -> list[Finding]:
+    def before_move(self, position: ChainedPosition, *, awaited: bool) -> list[ChangeOrSearch]:
         """What is said before the move, once only, and only if it is still `awaited`."""
-        return _safely(position, self._ahead(position, awaited))
+        return _safely(position, self._before_move(position, awaited))
 
-    def behind(self, position: Position | None) -> list[Finding]:
+    def after_move(self, position: ChainedPosition | None) -> list[ChangeOrSearch]:
         """What is said of the move that led here, once both sides of it have been searched."""
-        return _safely(position, self._behind(position)) if position else []
+        return _safely(position, self._after_move(position)) if position else []
 
-    def _ahead(self, position: Position, awaited: bool) -> Iterator[Finding]:
+    def _before_move(self, position: ChainedPosition, awaited: bool) -> Iterator[ChangeOrSearch]:
         if not ((intuition := position.prediction) and position.search):
             return
         position.prediction = None
         refined = self._bundles[intuition.model].refine(
             intuition.turn, intuition.forecast, position.search
         )
-        position.moment = Moment(intuition.turn, intuition.forecast, refined, position.search)
+        position.analysed = AnalysedPosition(
+            intuition.turn, intuition.forecast, refined, position.search
+        )
         if awaited and refined:
             yield replace(intuition, forecast=refined, refined=True, best=position.search[-1][0])
-        if awaited and (preview := self._commentator.preview(position.moment)):
+        if awaited and (preview := self._detector.preview(position.analysed)):
             where = intuition.game, intuition.feed, intuition.plies
-            yield Inquiry(intuition, lambda: [Foreseen(*where, one) for one in preview() if one])
+            yield DeepSearch(
+                intuition, lambda: [ProspectFound(*where, one) for one in preview() if one]
+            )
 
-    def _behind(self, position: Position) -> Iterator[Finding]:
+    def _after_move(self, position: ChainedPosition) -> Iterator[ChangeOrSearch]:
         if position.search is None or not ((before := position.before) and before.search):
             return
         position.before = before.after = None
         change = position.change
         turn, where = Turn(change.game, change.plies - 1), (change.game, change.feed, change.plies)
         quick = judge(turn, before.search, position.search)
-        review = before.moment and self._commentator.review(
-            before.moment._replace(turn=turn), quick
+        review = before.analysed and self._detector.review(
+            before.analysed._replace(turn=turn), quick
         )
         if not review:
             yield Judged(*where, quick)
@@ -112,12 +116,15 @@ class Positions:
 
         def look_deeply() -> list[Change]:
             judgement, *brilliancies = review()
-            return [Judged(*where, judgement), *(Flagged(*where, b) for b in brilliancies if b)]
+            return [
+                Judged(*where, judgement),
+                *(BrilliancyFlagged(*where, b) for b in brilliancies if b),
+            ]
 
-        yield Inquiry(change, look_deeply)
+        yield DeepSearch(change, look_deeply)
 
 
-def _safely(position: Position, findings: Iterator[Finding]) -> list[Finding]:
+def _safely(position: ChainedPosition, findings: Iterator[ChangeOrSearch]) -> list[ChangeOrSearch]:
     try:
         return list(findings)
     except Exception:

@@ -9,19 +9,19 @@ from kibitzd.tracking.messages import Change, ToMove
 from kibitzd.tracking.tracker import Tracker
 from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Turn
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
-from kibitzd_models.profiles.personalizer import Stylist
+from kibitzd_models.profiles.personalizer import Personalizer
 
 log = structlog.get_logger()
 
 
 def predict(
-    bundle: Bundle, stylist: Stylist, tracker: Tracker, changes: list[Change]
+    bundle: ModelBundle, personalizer: Personalizer, tracker: Tracker, changes: list[Change]
 ) -> list[Change]:
     """Puts a prediction in the place of each `ToMove`. It blocks, so run it off the event loop."""
     turns = [change.turn for change in changes if isinstance(change, ToMove)]
-    forecasts, model = _forecasts(bundle, stylist, turns), bundle.name
+    forecasts, model = _forecasts(bundle, personalizer, turns), bundle.name
     predicted: list[Change] = []
     for change in changes:
         if not isinstance(change, ToMove):
@@ -33,12 +33,12 @@ def predict(
 
 
 def _forecasts(
-    bundle: Bundle, stylist: Stylist, turns: list[Turn]
+    bundle: ModelBundle, personalizer: Personalizer, turns: list[Turn]
 ) -> Iterator[tuple[Forecast, Forecast | None] | None]:
     """If a batch fails, its halves are tried, so that a bad position fails alone."""
     try:
         forecasts = bundle.predict(turns)
-        personal = stylist.personalize(bundle, turns, forecasts)
+        personal = personalizer.personalize(bundle, turns, forecasts)
     except ModelError:
         raise
     except Exception:
@@ -48,8 +48,8 @@ def _forecasts(
             )
             yield None
         else:
-            yield from _forecasts(bundle, stylist, turns[: len(turns) // 2])
-            yield from _forecasts(bundle, stylist, turns[len(turns) // 2 :])
+            yield from _forecasts(bundle, personalizer, turns[: len(turns) // 2])
+            yield from _forecasts(bundle, personalizer, turns[len(turns) // 2 :])
     else:
         for index, forecast in enumerate(forecasts):
             # A shortlist is a view, which would keep its whole batch in memory.

@@ -12,15 +12,20 @@ from collections.abc import Callable, Mapping
 
 import structlog
 
-from kibitzd.analysis.deep_search_queue import Inquiries, pursue
-from kibitzd.analysis.position_chain import Finding, Inquiry, Position, Positions
+from kibitzd.analysis.deep_search_queue import DeepSearchQueue, run_deep_search
+from kibitzd.analysis.position_chain import (
+    ChainedPosition,
+    ChangeOrSearch,
+    DeepSearch,
+    PositionChain,
+)
 from kibitzd.tracking.messages import Change, Moved
 from kibitzd.tracking.tracker import Tracker
 from kibitzd_models.brilliance.classifier import Classifier
-from kibitzd_models.brilliance.detector import Commentator
+from kibitzd_models.brilliance.detector import BrillianceDetector
 from kibitzd_models.engine.pool import EnginePool
 from kibitzd_models.errors import EngineError
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.registry import reference_model
 
 log = structlog.get_logger()
@@ -28,23 +33,23 @@ MAX_PASSED = 2000
 STALE_S = 30
 
 
-class Calculation:
+class SearchQueue:
     def __init__(
         self,
-        bundles: Mapping[str, Bundle],
+        bundles: Mapping[str, ModelBundle],
         pool: EnginePool,
         classifier: Classifier,
         tracker: Tracker,
         report: Callable[[list[Change]], None],
     ) -> None:
         self._pool, self._tracker, self._report = pool, tracker, report
-        self._positions = Positions(
-            bundles, Commentator(reference_model().scorer, classifier, pool.search)
+        self._positions = PositionChain(
+            bundles, BrillianceDetector(reference_model().scorer, classifier, pool.search)
         )
-        self._inquiries = Inquiries(tracker, report)
-        self._featured: OrderedDict[str, Position] = OrderedDict()
-        self._current: OrderedDict[str, Position] = OrderedDict()
-        self._passed: deque[Position] = deque()
+        self._deep_searches = DeepSearchQueue(tracker, report)
+        self._featured: OrderedDict[str, ChainedPosition] = OrderedDict()
+        self._current: OrderedDict[str, ChainedPosition] = OrderedDict()
+        self._passed: deque[ChainedPosition] = deque()
         self._work = asyncio.Event()
         self._searching = self._shed_positions = 0
         self.searched = 0
@@ -52,16 +57,16 @@ class Calculation:
     @property
     def outstanding(self) -> int:
         waiting = len(self._featured) + len(self._current) + len(self._passed)
-        return waiting + self._searching + len(self._inquiries)
+        return waiting + self._searching + len(self._deep_searches)
 
     @property
-    def pressed(self) -> bool:
+    def has_urgent_work(self) -> bool:
         """Whether any position at which a player is thinking awaits an engine."""
         return bool(self._featured or self._current)
 
     @property
     def shed(self) -> int:
-        return self._shed_positions + self._inquiries.shed
+        return self._shed_positions + self._deep_searches.shed
 
     def schedule(self, changes: list[Change]) -> None:
         """Queues the positions that these changes bring. `run` reports findings as they come."""
@@ -78,23 +83,27 @@ class Calculation:
         await asyncio.gather(
             *(self._search(position) for position, new in placed if position and new)
         )
-        findings: list[Finding] = []
+        findings: list[ChangeOrSearch] = []
         for change, (position, _) in zip(changes, placed, strict=True):
             findings.append(change)
             if isinstance(change, Moved):
-                findings += self._positions.behind(position)
+                findings += self._positions.after_move(position)
             elif position:
-                findings += self._positions.ahead(position, awaited=True)
+                findings += self._positions.before_move(position, awaited=True)
         answers = iter(
-            await asyncio.gather(*(pursue(f) for f in findings if isinstance(f, Inquiry)))
+            await asyncio.gather(
+                *(run_deep_search(f) for f in findings if isinstance(f, DeepSearch))
+            )
         )
-        return [one for f in findings for one in (next(answers) if isinstance(f, Inquiry) else [f])]
+        return [
+            one for f in findings for one in (next(answers) if isinstance(f, DeepSearch) else [f])
+        ]
 
     async def run(self) -> None:
-        workers = (self._serve, self._inquiries.serve)
+        workers = (self._serve, self._deep_searches.serve)
         await asyncio.gather(*(serve() for serve in workers for _ in range(self._pool.size)))
 
-    def _queue(self, position: Position) -> None:
+    def _queue(self, position: ChainedPosition) -> None:
         change = position.change
         for queue in (self._featured, self._current):
             if overtaken := queue.pop(change.game.id, None):
@@ -113,7 +122,7 @@ class Calculation:
             self._passed.popleft().abandon()
             self._shed_positions += 1
 
-    def _next(self) -> Position | None:
+    def _next(self) -> ChainedPosition | None:
         self._shed()
         for queue in (self._featured, self._current):
             if queue:
@@ -132,7 +141,7 @@ class Calculation:
                 self._report_on(position)
                 self._searching -= 1
 
-    async def _search(self, position: Position) -> None:
+    async def _search(self, position: ChainedPosition) -> None:
         try:
             position.search = await asyncio.wrap_future(self._pool.submit(position.change.turn))
             self.searched += 1
@@ -140,13 +149,15 @@ class Calculation:
             log.warning("no search of a position", game=position.change.game.id, cause=str(error))
             position.abandon()
 
-    def _report_on(self, position: Position) -> None:
+    def _report_on(self, position: ChainedPosition) -> None:
         # The tracker is asked in the same step that queues a finding, so none can follow the move
         # or correction that outdates it.
-        ahead = self._positions.ahead(position, awaited=self._tracker.is_current(position.change))
-        behind = self._positions.behind(position) + self._positions.behind(position.after)
+        ahead = self._positions.before_move(
+            position, awaited=self._tracker.is_current(position.change)
+        )
+        behind = self._positions.after_move(position) + self._positions.after_move(position.after)
         for finding in behind + ahead:
-            if isinstance(finding, Inquiry):
-                self._inquiries.add(finding)
+            if isinstance(finding, DeepSearch):
+                self._deep_searches.add(finding)
             elif not self._tracker.is_withdrawn(finding):
                 self._report([finding])

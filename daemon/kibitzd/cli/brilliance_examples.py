@@ -11,7 +11,7 @@ from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.engine.stockfish import HOW_TO_INSTALL
 from kibitzd_models.errors import InputError
 from kibitzd_models.predictors.registry import reference_model
-from kibitzd_pipelines.training.brilliance.examples import Examples, study
+from kibitzd_pipelines.training.brilliance.examples import Examples, build_examples
 from kibitzd_pipelines.training.brilliance.labels import (
     classics,
     draw_sample,
@@ -20,7 +20,7 @@ from kibitzd_pipelines.training.brilliance.labels import (
 )
 
 
-def study_labels(
+def load_examples(
     path: Path, settings: Settings, stack: ExitStack, *, trees: bool
 ) -> tuple[Examples, SearchCache]:
     """The classics are left out, so that they can serve as a test."""
@@ -30,4 +30,4 @@ def study_labels(
     if not (searches := open_searches(settings, stack)):
         raise InputError(f"brilliance needs an engine; {HOW_TO_INSTALL}")
     torch.set_num_threads(1)
-    return study(labels, reference_model(), searches, trees=trees), searches
+    return build_examples(labels, reference_model(), searches, trees=trees), searches

@@ -15,7 +15,7 @@ from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, find_stockfish
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
 from kibitzd_models.io.game_files import find_files, read_games
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import cores
 from kibitzd_models.predictors.registry import load_model
 from kibitzd_pipelines.storage.archive import Archive
@@ -43,8 +43,8 @@ def _archived(settings: Settings) -> Iterator[Game]:
         yield from archive.games()
 
 
-def open_model(settings: Settings) -> Bundle:
-    bundle = load_model(model_spec(settings), settings.device, settings.fittings)
+def open_model(settings: Settings) -> ModelBundle:
+    bundle = load_model(model_spec(settings), settings.device, settings.heads_folder)
     if bundle.kind == "scorer" and "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)  # Its matrices are too small to share; the cores go to Stockfish.
     bundle.warm_up()

@@ -1,4 +1,4 @@
-"""What `watch`, `replay` and `demo` share: start-up, outputs and a clean stop."""
+"""What `source_manager`, `replay` and `demo` share: start-up, outputs and a clean stop."""
 
 import asyncio
 import signal
@@ -13,29 +13,29 @@ import structlog
 from kibitzd import __version__
 from kibitzd.cli.resources import open_engines, open_model
 from kibitzd.config import Settings
-from kibitzd.maintenance import Upkeep
-from kibitzd.output.manager import Outlets
+from kibitzd.maintenance import Maintenance
+from kibitzd.output.manager import Outputs
 from kibitzd.runtime import systemd
-from kibitzd.runtime.gc_tuning import short_pauses
+from kibitzd.runtime.gc_tuning import short_gc_pauses
 from kibitzd.service import Service, Source
-from kibitzd.sources.manager import Watch
-from kibitzd.web.server import Site
+from kibitzd.sources.manager import SourceManager
+from kibitzd.web.server import WebServer
 from kibitzd_models.errors import KibitzError
 from kibitzd_models.predictors.device import cores
-from kibitzd_pipelines.storage.journal import Cursor, Journal
+from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 
 log = structlog.get_logger()
-_MOST_LIVE_ENGINES = 8
+_MAX_LIVE_ENGINES = 8
 
 
-def serve(
+def run_daemon(
     settings: Settings,
     source: Source,
     *,
     exhaustive: bool = False,
     exhibition: bool = False,
     reload: Callable[[], None] | None = None,
-    afterwards: Callable[[Cursor], None] | None = None,
+    afterwards: Callable[[JournalCursor], None] | None = None,
 ) -> int:
     """Runs the daemon, and returns the exit status. `afterwards` is given this run's events.
 
@@ -45,50 +45,54 @@ def serve(
         journal = stack.enter_context(closing(Journal(settings.folder)))
         # Every move would soon scroll the links out of sight.
         brief = exhibition and settings.web and not exhaustive and sys.stdout.isatty()
-        outlets, run_began = Outlets(settings, journal, stack, brief=brief), journal.last_seq
-        site = stack.enter_context(closing(Site(settings))) if settings.web else None
-        engines = cores() if exhaustive else max(1, min(_MOST_LIVE_ENGINES, cores() - 1))
-        # A deep look takes a second, which a featured game's next position cannot wait.
+        outputs, run_began = Outputs(settings, journal, stack, brief=brief), journal.last_seq
+        server = stack.enter_context(closing(WebServer(settings))) if settings.web else None
+        engines = cores() if exhaustive else max(1, min(_MAX_LIVE_ENGINES, cores() - 1))
+        # A deep search takes a second, which a featured game's next position cannot wait.
         pool = open_engines(settings, stack, engines, spare=not exhaustive)
         log.info("loading the model; the first start also compiles it, which takes about a minute")
         bundle = open_model(settings)
-        if pool and not bundle.fittings.refiner:
+        if pool and not bundle.heads.refiner:
             fix = f"kibitzd train --refiner-only --model {settings.model} GAMES"
             log.warning("this model has no refiner, so no refined predictions", fix=fix)
         service = Service(settings, bundle, pool, journal, exhaustive=exhaustive)
         # Annotation needs all of this run's events.
-        upkeep = Upkeep(
-            service, lambda: outlets.places() | ({"annotation": run_began} if afterwards else {})
+        maintenance = Maintenance(
+            service, lambda: outputs.offsets() | ({"annotation": run_began} if afterwards else {})
         )
 
         async def run() -> None:
             async with AsyncExitStack() as running:
                 running.enter_context(_signals(service, reload))
-                running.enter_context(short_pauses())
-                await running.enter_async_context(outlets.delivering(service))
-                if site:
-                    watch = source if isinstance(source, Watch) else None
-                    await running.enter_async_context(site.serving(service, watch, outlets, upkeep))
+                running.enter_context(short_gc_pauses())
+                await running.enter_async_context(outputs.delivering(service))
+                if server:
+                    source_manager = source if isinstance(source, SourceManager) else None
+                    await running.enter_async_context(
+                        server.serving(service, source_manager, outputs, maintenance)
+                    )
                 log.info(
                     "ready; Ctrl-C stops",
                     version=__version__,
                     model=bundle.name,
                     device="gpu" if bundle.on_gpu else "cpu",
                     engines=f"{pool.size} x {pool.engine_name}" if pool else "off",
-                    profiles=len(service.stylist.lineup),
+                    profiles=len(service.personalizer.profile_index),
                     data=str(settings.folder),
                 )
-                if site:
-                    site.introduce(with_tokens=exhibition or sys.stderr.isatty())
+                if server:
+                    server.announce_address(with_tokens=exhibition or sys.stderr.isatty())
                 systemd.notify("READY=1")
-                await service.run(source, [*upkeep.chores(), *outlets.chores(service)])
+                await service.run(
+                    source, [*maintenance.background_jobs(), *outputs.background_jobs(service)]
+                )
                 systemd.notify("STOPPING=1")
-            upkeep.log_summary("finished")
+            maintenance.log_summary("finished")
 
         asyncio.run(run())
         if afterwards:
-            afterwards(stack.enter_context(closing(Cursor(settings.folder, run_began))))
-        return int(service.intake.failed)
+            afterwards(stack.enter_context(closing(JournalCursor(settings.folder, run_began))))
+        return int(service.ingest.failed)
 
 
 @contextmanager

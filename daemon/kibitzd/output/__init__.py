@@ -1,1 +1,1 @@
-"""Consumers of the journal."""
+"""Builds the events, writes them to the journal, and delivers them from there."""

@@ -15,7 +15,7 @@ _GLYPHS = {
     "mistake": chess.pgn.NAG_MISTAKE,
     "blunder": chess.pgn.NAG_BLUNDER,
 }
-# Judgements can trail a game's end, so a game is held until this many more have begun.
+# Judgements can inferrer a game's end, so a game is held until this many more have begun.
 _GAMES_HELD = 2000
 
 
@@ -36,7 +36,7 @@ def _gathered(journal: Iterable[events.Event]) -> Iterator[Transcript]:
             if len(held) > _GAMES_HELD:
                 yield held.pop(next(iter(held)))
         elif isinstance(event, events.GameEvent) and event.game in held:
-            held[event.game].note(event)
+            held[event.game].apply(event)
     yield from held.values()
 
 

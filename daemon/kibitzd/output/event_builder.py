@@ -3,34 +3,34 @@
 from dataclasses import dataclass
 from math import isnan
 
-from kibitzd.analysis.messages import Flagged, Foreseen, Judged, Predicted
-from kibitzd.tracking.messages import REPLAY, Change, Corrected, Described, Ended, Moved
+from kibitzd.analysis.messages import BrilliancyFlagged, Judged, Predicted, ProspectFound
+from kibitzd.tracking.messages import REPLAY, Change, Corrected, Ended, HeadersChanged, Moved
 from kibitzd_models.brilliance.detector import Brilliancy
 from kibitzd_models.brilliance.trap import Trap
-from kibitzd_models.engine.stockfish import Line
+from kibitzd_models.engine.stockfish import EngineLine
 from kibitzd_models.game import Game, Pool
 from kibitzd_models.predictors.protocol import Forecast
-from kibitzd_models.rules.fast_board import Diagram
+from kibitzd_models.rules.fast_board import FastBoard
 from kibitzd_models.rules.notation import unpack
 from kibitzd_pipelines import events
-from kibitzd_pipelines.events import Event, fact_id
+from kibitzd_pipelines.events import Event, event_id
 
 
 @dataclass(slots=True)
-class _Board:
+class _CachedBoard:
     """A game's position as of its last event, kept so that it is not replayed for each one."""
 
-    diagram: Diagram
+    fast_board: FastBoard
     plies: int
     forecast: Forecast | None = None
 
 
-class Narrator:
+class EventBuilder:
     def __init__(self, top_moves: int) -> None:
         self._top_moves = top_moves
-        self._boards: dict[str, _Board] = {}
+        self._boards: dict[str, _CachedBoard] = {}
 
-    def narrate(self, change: Change) -> Event | None:
+    def build(self, change: Change) -> Event | None:
         match change:
             case Moved():
                 return self._move(change)
@@ -38,52 +38,54 @@ class Narrator:
                 return self._prediction(change)
             case Judged():
                 return _judgement(change)
-            case Flagged(game=game, plies=ply, brilliancy=brilliancy):
+            case BrilliancyFlagged(game=game, plies=ply, brilliancy=brilliancy):
                 found = brilliancy.uci == game.moves[ply - 1]
                 kind = events.Brilliance if found else events.MissedBrilliance
-                return _remark(kind, change, ply, brilliancy)
-            case Foreseen(prospect=Brilliancy() as brilliancy):
-                return _remark(events.Opportunity, change, change.plies + 1, brilliancy)
-            case Foreseen(prospect=Trap() as trap):
+                return _brilliance_event(kind, change, ply, brilliancy)
+            case ProspectFound(prospect=Brilliancy() as brilliancy):
+                return _brilliance_event(events.Opportunity, change, change.plies + 1, brilliancy)
+            case ProspectFound(prospect=Trap() as trap):
                 return _trap(change, trap)
-            case Described():
+            case HeadersChanged():
                 return _header(change)
         game = change.game
         self._boards.pop(game.id, None)
         if isinstance(change, Corrected):
-            fact = fact_id(events.Correction, game.id, game.moves, change.plies, game.result)
+            fact = event_id(events.Correction, game.id, game.moves, change.plies, game.result)
             return events.Correction(id=fact, game=game.id, keep_plies=change.plies)
         if isinstance(change, Ended):
-            fact = fact_id(events.GameEnded, game.id, game.moves, game.result)
+            fact = event_id(events.GameEnded, game.id, game.moves, game.result)
             return events.GameEnded(id=fact, game=game.id, result=game.result, reason=game.reason)
         return None
 
-    def _at(self, change: Change, plies: int) -> _Board:
+    def _at(self, change: Change, plies: int) -> _CachedBoard:
         kept = self._boards.get(change.game.id)
         if kept is None or kept.plies != plies:
-            kept = self._boards[change.game.id] = _Board(_diagram(change.game, plies), plies)
+            kept = self._boards[change.game.id] = _CachedBoard(
+                _fast_board(change.game, plies), plies
+            )
         return kept
 
     def _move(self, change: Moved) -> Event:
         game, ply = change.game, change.plies
         at, uci = self._at(change, ply - 1), game.moves[ply - 1]
         p, rank = at.forecast.of(uci) if at.forecast else (None, None)
-        (san,) = at.diagram.line([uci])
+        (san,) = at.fast_board.line([uci])
         at.plies, at.forecast = ply, None
         clock = game.clocks[ply + 1]
         think_s = clock.think_s
         if san.endswith("#") and game.pool is Pool.LICHESS and think_s > 0:
             think_s = max(0, think_s - clock.increment_s)  # A mating move earns no increment.
         return events.Move(
-            id=fact_id(events.Move, game.id, game.moves[:ply]),
+            id=event_id(events.Move, game.id, game.moves[:ply]),
             game=game.id,
             ply=ply,
             uci=uci,
             san=san,
-            fen=at.diagram.fen,
+            fen=at.fast_board.fen,
             clock_s=_seconds(clock.left_s),
             think_s=_seconds(think_s),
-            predicted_p=None if p is None else chance(p),
+            predicted_p=None if p is None else round_probability(p),
             predicted_rank=rank,
             backfilled=change.backfilled,
         )
@@ -93,21 +95,24 @@ class Narrator:
         if not change.refined:
             at.forecast = forecast
         top = slice(self._top_moves)
-        ucis, sans = map(unpack, forecast.moves[top].tolist()), at.diagram.sans(forecast.moves[top])
-        p = map(chance, forecast.p[top].tolist())
+        ucis, sans = (
+            map(unpack, forecast.moves[top].tolist()),
+            at.fast_board.sans(forecast.moves[top]),
+        )
+        p = map(round_probability, forecast.p[top].tolist())
         usual_p: list[float | None] = [None] * len(sans)
         if not change.refined and (usual := change.reference):
             places = (forecast.moves[top, None] == usual.moves).argmax(1)
-            usual_p = list(map(chance, usual.p[places].tolist()))
+            usual_p = list(map(round_probability, usual.p[places].tolist()))
         assert forecast.outcome is not None
-        outcome = forecast.outcome.tolist()[:: 1 if at.diagram.white_to_move else -1]
+        outcome = forecast.outcome.tolist()[:: 1 if at.fast_board.white_to_move else -1]
         return events.Prediction(
-            id=fact_id(
+            id=event_id(
                 events.Prediction, game.id, game.moves[: change.plies], change.refined, change.model
             ),
             game=game.id,
             ply=change.plies + 1,
-            fen=at.diagram.fen,
+            fen=at.fast_board.fen,
             stage=change.stage,
             model=change.model,
             personalized=change.reference is not None,
@@ -115,31 +120,31 @@ class Narrator:
                 events.Preference(*fields) for fields in zip(ucis, sans, p, usual_p, strict=True)
             ],
             think_s=_seconds(forecast.think_s),
-            outcome=events.Outcome(*map(chance, outcome)),
-            engine=change.best and _engine_choice(at.diagram, change.best),
+            outcome=events.Outcome(*map(round_probability, outcome)),
+            engine=change.best and _engine_choice(at.fast_board, change.best),
             timely=change.timely,
             source=change.feed.source,
             lag_plies=change.feed.lag_plies,
         )
 
 
-def _diagram(game: Game, plies: int) -> Diagram:
-    return Diagram(game.start_fen, game.chess960, game.moves[:plies])
+def _fast_board(game: Game, plies: int) -> FastBoard:
+    return FastBoard(game.start_fen, game.chess960, game.moves[:plies])
 
 
-def _engine_choice(diagram: Diagram, best: Line) -> events.EngineChoice:
-    score = best.for_white(diagram.white_to_move)
-    return events.EngineChoice(best.uci, diagram.san(best.uci), *score)
+def _engine_choice(fast_board: FastBoard, best: EngineLine) -> events.EngineChoice:
+    score = best.for_white(fast_board.white_to_move)
+    return events.EngineChoice(best.uci, fast_board.san(best.uci), *score)
 
 
-def _header(change: Described) -> Event:
+def _header(change: HeadersChanged) -> Event:
     game = change.game
     kind = events.GameUpdated if change.was else events.GameStarted
     white, black = (events.Side(p.name, p.rating, p.title) for p in (game.white, game.black))
     control = str(game.time_control) if game.time_control else None
     updated = (white, black, control, game.start_fen, game.event, game.round, change.feed.lag_plies)
     return kind(
-        id=fact_id(kind, game.id, game.moves[: change.plies], *(updated if change.was else ())),
+        id=event_id(kind, game.id, game.moves[: change.plies], *(updated if change.was else ())),
         game=game.id,
         white=white,
         black=black,
@@ -159,53 +164,55 @@ def _header(change: Described) -> Event:
 
 def _judgement(change: Judged) -> Event:
     game, ply, judgement = change.game, change.plies, change.judgement
-    diagram, uci = _diagram(game, ply - 1), game.moves[ply - 1]
+    fast_board, uci = _fast_board(game, ply - 1), game.moves[ply - 1]
     return events.Judgement(
-        id=fact_id(events.Judgement, game.id, game.moves[:ply]),
+        id=event_id(events.Judgement, game.id, game.moves[:ply]),
         game=game.id,
         ply=ply,
         uci=uci,
-        san=diagram.san(uci),
+        san=fast_board.san(uci),
         white_cp=judgement.white_cp,
         white_mate=judgement.white_mate,
         best_uci=judgement.best_uci,
-        best_san=diagram.san(judgement.best_uci),
+        best_san=fast_board.san(judgement.best_uci),
         win_chance_lost=round(judgement.win_chance_lost, 4),
         verdict=judgement.verdict,
     )
 
 
-def _remark(kind: type[events.Remark], change: Change, ply: int, brilliancy: Brilliancy) -> Event:
+def _brilliance_event(
+    kind: type[events.BrillianceEvent], change: Change, ply: int, brilliancy: Brilliancy
+) -> Event:
     game = change.game
-    line = _diagram(game, ply - 1).line(brilliancy.line)
+    line = _fast_board(game, ply - 1).line(brilliancy.line)
     return kind(
-        id=fact_id(kind, game.id, game.moves[: change.plies]),
+        id=event_id(kind, game.id, game.moves[: change.plies]),
         game=game.id,
         ply=ply,
         uci=brilliancy.uci,
         san=line[0],
         score=round(brilliancy.score, 3),
-        p=chance(brilliancy.p),
+        p=round_probability(brilliancy.p),
         reasons=list(brilliancy.reasons),
         line=line,
     )
 
 
 def _trap(change: Change, trap: Trap) -> Event:
-    game, diagram = change.game, _diagram(change.game, change.plies)
+    game, fast_board = change.game, _fast_board(change.game, change.plies)
     return events.Trap(
-        id=fact_id(events.Trap, game.id, game.moves[: change.plies]),
+        id=event_id(events.Trap, game.id, game.moves[: change.plies]),
         game=game.id,
         ply=change.plies + 1,
-        p=chance(trap.p),
+        p=round_probability(trap.p),
         moves=[
-            events.Snare(uci, diagram.san(uci), chance(p), round(lost, 4))
-            for uci, p, lost in trap.snares
+            events.Snare(uci, fast_board.san(uci), round_probability(p), round(lost, 4))
+            for uci, p, lost in trap.losing_moves
         ],
         best_uci=trap.best_uci,
-        best_san=diagram.san(trap.best_uci),
+        best_san=fast_board.san(trap.best_uci),
         reasons=list(trap.reasons),
-        line=diagram.line(trap.line),
+        line=fast_board.line(trap.line),
     )
 
 
@@ -213,6 +220,6 @@ def _seconds(time_s: float | None) -> float | None:
     return None if time_s is None or isnan(time_s) else round(float(time_s), 2)
 
 
-def chance(p: float) -> float:
+def round_probability(p: float) -> float:
     """Four significant figures, so that a rare move's chance is not rounded to nothing."""
     return float(f"{p:.4g}")

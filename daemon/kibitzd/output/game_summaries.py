@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from msgspec.structs import astuple
 
 from kibitzd.analysis.messages import Predicted
-from kibitzd.output.event_builder import chance
+from kibitzd.output.event_builder import round_probability
 from kibitzd.tracking.messages import (
     REPLAY,
     Change,
     Corrected,
-    Described,
     Ended,
-    Forgotten,
+    GameAbandoned,
+    HeadersChanged,
     Moved,
     Resumed,
 )
 from kibitzd_models.game import Game
 from kibitzd_models.game.stored_game import StoredGame
 from kibitzd_models.rules.notation import unpack
-from kibitzd_pipelines.events import Calls, GameSummary, Stage, fact_id
+from kibitzd_pipelines.events import Calls, GameSummary, Stage, event_id
 from kibitzd_pipelines.storage.journal import now
 
 # A game's ending can be corrected, so its calls are kept for a while after it.
@@ -28,7 +28,7 @@ _Call = tuple[int, str, float, float | None, int | None, bool]  # a column each 
 
 
 @dataclass(slots=True)
-class _Notes:
+class _GameState:
     seen: str = field(default_factory=now)
     partial: bool = False
     backfilled: bool = False
@@ -36,27 +36,27 @@ class _Notes:
     calls: dict[tuple[str, Stage], list[_Call]] = field(default_factory=dict)
 
 
-class Summaries:
+class SummaryBuilder:
     def __init__(self) -> None:
-        self._running: dict[str, _Notes] = {}
-        self._ended: dict[str, _Notes] = {}
+        self._running: dict[str, _GameState] = {}
+        self._ended: dict[str, _GameState] = {}
 
     def seen(self, game_id: str) -> str:
         """When the game was first seen."""
         notes = self._running.get(game_id) or self._ended.get(game_id)
         return notes.seen if notes else now()
 
-    def note(self, change: Change) -> GameSummary | None:
+    def apply(self, change: Change) -> GameSummary | None:
         game = change.game
         match change:
-            case Described(was=None):
-                self._running[game.id] = _Notes(partial=change.partial, backfilled=game.over)
+            case HeadersChanged(was=None):
+                self._running[game.id] = _GameState(partial=change.partial, backfilled=game.over)
             case Resumed(calls=calls):
                 rows = {(c.model, c.stage): list(zip(*astuple(c)[2:], strict=True)) for c in calls}
-                self._running[game.id] = _Notes(change.seen, change.partial, calls=rows)
+                self._running[game.id] = _GameState(change.seen, change.partial, calls=rows)
                 if game.over:
-                    self._shelve(game.id)
-            case Described(was=Game(over=True)) if game.over:
+                    self._mark_ended(game.id)
+            case HeadersChanged(was=Game(over=True)) if game.over:
                 return self._summary(change)
             case Predicted():
                 self._notes(game.id).awaiting.append(change)
@@ -70,27 +70,27 @@ class Summaries:
                 notes.awaiting.clear()
                 for some in notes.calls.values():
                     some[:] = [call for call in some if call[0] <= change.plies]
-            case Forgotten():
+            case GameAbandoned():
                 self._running.pop(game.id, None)
             case Ended():
                 return self._summary(change)
         return None
 
-    def _notes(self, game_id: str) -> _Notes:
+    def _notes(self, game_id: str) -> _GameState:
         if game_id not in self._running:
-            self._running[game_id] = self._ended.pop(game_id, _Notes())
+            self._running[game_id] = self._ended.pop(game_id, _GameState())
         return self._running[game_id]
 
-    def _shelve(self, game_id: str) -> None:
+    def _mark_ended(self, game_id: str) -> None:
         self._ended[game_id] = self._running.pop(game_id)
         if len(self._ended) > _ENDED_KEPT:
             del self._ended[next(iter(self._ended))]
 
     def _summary(self, change: Change) -> GameSummary:
         game, notes = change.game, self._notes(change.game.id)
-        self._shelve(game.id)
+        self._mark_ended(game.id)
         return GameSummary(
-            id=fact_id(GameSummary, game.id, game.moves, game.result, game.white, game.black),
+            id=event_id(GameSummary, game.id, game.moves, game.result, game.white, game.black),
             game=game.id,
             record=StoredGame.of(game),
             source=change.feed.source,
@@ -111,4 +111,11 @@ def _call(said: Predicted, moved: Change) -> _Call:
     forecast = said.forecast
     p, rank = forecast.of(moved.game.moves[moved.plies - 1])
     likeliest = unpack(int(forecast.moves[0]))
-    return moved.plies, likeliest, chance(float(forecast.p[0])), chance(p), rank, said.timely
+    return (
+        moved.plies,
+        likeliest,
+        round_probability(float(forecast.p[0])),
+        round_probability(p),
+        rank,
+        said.timely,
+    )

@@ -8,23 +8,27 @@ import msgspec
 import structlog
 from aiokafka import AIOKafkaProducer
 
-from kibitzd.output.journal_consumer import Courier
+from kibitzd.output.journal_consumer import JournalConsumer
 from kibitzd.sources.backoff import Backoff
 from kibitzd_pipelines.events import Alert
 from kibitzd_pipelines.kafka.cluster import ALERTS, EVENTS, EVIDENCE, FAULTS, GAMES, Cluster
-from kibitzd_pipelines.storage.checkpoints import Bookmarks
-from kibitzd_pipelines.storage.journal import Row
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
+from kibitzd_pipelines.storage.journal import JournalRow
 
 log = structlog.get_logger()
 _TOPICS = {"game_summary": GAMES, "evidence": EVIDENCE, "alert": EVIDENCE}
 _SEND_S = 30
 
 
-class Relay:
+class KafkaPublisher:
     def __init__(
-        self, cluster: Cluster, courier: Courier, bookmarks: Bookmarks, backoff_s: float
+        self,
+        cluster: Cluster,
+        consumer: JournalConsumer,
+        checkpoints: Checkpoints,
+        backoff_s: float,
     ) -> None:
-        self._cluster, self._courier, self._bookmarks = cluster, courier, bookmarks
+        self._cluster, self._consumer, self._checkpoints = cluster, consumer, checkpoints
         self._backoff_s = backoff_s
 
     async def send(self) -> None:
@@ -41,7 +45,7 @@ class Relay:
             )
             try:
                 await producer.start()
-                await self._courier.run(partial(self._deliver, producer))
+                await self._consumer.run(partial(self._deliver, producer))
             finally:
                 await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
 
@@ -51,7 +55,7 @@ class Relay:
         topic = self._cluster.topic(ALERTS)
 
         async def session() -> None:
-            offsets: dict[str, int] = self._bookmarks.get(topic) or {}
+            offsets: dict[str, int] = self._checkpoints.get(topic) or {}
             async with self._cluster.reader(
                 topic, (await self._cluster.prepare())[topic]
             ) as reader:
@@ -69,11 +73,11 @@ class Relay:
                             cause=str(error),
                         )
                     offsets[str(message.partition)] = message.offset + 1
-                    self._bookmarks.put(topic, offsets)
+                    self._checkpoints.put(topic, offsets)
 
         await self._persist("alerts from Kafka", session)
 
-    async def _deliver(self, producer: AIOKafkaProducer, rows: list[Row]) -> None:
+    async def _deliver(self, producer: AIOKafkaProducer, rows: list[JournalRow]) -> None:
         async with asyncio.timeout(_SEND_S):
             receipts = [
                 await producer.send(

@@ -11,21 +11,21 @@ from typing import TextIO
 import structlog
 
 from kibitzd.config import Settings
-from kibitzd.output.journal_consumer import Courier
-from kibitzd.output.stream_writer import Subscriber
+from kibitzd.output.journal_consumer import JournalConsumer
+from kibitzd.output.stream_writer import StreamWriter
 from kibitzd.output.terminal import TerminalView
 from kibitzd.output.webhook import post_alerts
 from kibitzd.service import Job, Service
 from kibitzd_models.errors import InputError
 from kibitzd_models.io.text_files import user_path
 from kibitzd_pipelines.events import Alert
-from kibitzd_pipelines.storage.checkpoints import Bookmarks
-from kibitzd_pipelines.storage.journal import Cursor, Journal
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
+from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 
 log = structlog.get_logger()
 
 
-class Outlets:
+class Outputs:
     """Whatever is wrong with their settings is raised here, before a model is loaded."""
 
     def __init__(
@@ -33,9 +33,9 @@ class Outlets:
     ) -> None:
         self._settings, self._journal = settings, journal
         self._printers: dict[str, tuple[Callable[[list[str]], list[str]], TextIO]] = {}
-        self._subscribers: dict[str, Subscriber] = {}
-        self.couriers: list[Courier] = []
-        self._errands: list[Callable[[], Job]] = []
+        self._writers: dict[str, StreamWriter] = {}
+        self.consumers: list[JournalConsumer] = []
+        self._senders: list[Callable[[], Job]] = []
         self._first_seq, self._relay = journal.last_seq, None
         if settings.events:
             out = (
@@ -50,24 +50,26 @@ class Outlets:
             )
             self._printers["terminal"] = view.render, sys.stdout
         if settings.webhook:
-            courier = Courier("webhook", journal, ["alert"], from_start=False)
-            self.couriers.append(courier)
-            self._errands.append(partial(post_alerts, settings.webhook, courier, settings))
+            consumer = JournalConsumer("webhook", journal, ["alert"], from_start=False)
+            self.consumers.append(consumer)
+            self._senders.append(partial(post_alerts, settings.webhook, consumer, settings))
         if settings.kafka:
-            from kibitzd.output.kafka import Relay  # aiokafka is slow to import
+            from kibitzd.output.kafka import KafkaPublisher  # aiokafka is slow to import
             from kibitzd.output.kafka_connection import open_cluster
 
             cluster = open_cluster(settings)
-            courier = Courier(f"kafka {cluster.prefix}", journal, from_start=True)
-            self.couriers.append(courier)
-            self._relay = Relay(cluster, courier, Bookmarks(settings.folder), settings.backoff_s)
-            self._errands.append(self._relay.send)
+            consumer = JournalConsumer(f"kafka {cluster.prefix}", journal, from_start=True)
+            self.consumers.append(consumer)
+            self._relay = KafkaPublisher(
+                cluster, consumer, Checkpoints(settings.folder), settings.backoff_s
+            )
+            self._senders.append(self._relay.send)
 
-    def places(self) -> dict[str, int]:
-        printed = {name: subscriber.place for name, subscriber in self._subscribers.items()}
-        return printed | {courier.name: courier.place for courier in self.couriers}
+    def offsets(self) -> dict[str, int]:
+        printed = {name: writer.offset for name, writer in self._writers.items()}
+        return printed | {consumer.name: consumer.offset for consumer in self.consumers}
 
-    def chores(self, service: Service) -> list[Job]:
+    def background_jobs(self, service: Service) -> list[Job]:
         """Those that write to the journal, and so must end with the service."""
 
         async def take(alert: Alert) -> None:
@@ -79,29 +81,31 @@ class Outlets:
     async def delivering(self, service: Service) -> AsyncIterator[None]:
         loop, done = asyncio.get_running_loop(), list[asyncio.Future[None]]()
         for name, (render, out) in self._printers.items():
-            subscriber = Subscriber(Cursor(self._settings.folder, self._first_seq), render, out)
-            self._subscribers[name] = subscriber
-            service.listeners.append(subscriber.notify)
-            done.append(asyncio.wrap_future(subscriber.done))
+            writer = StreamWriter(
+                JournalCursor(self._settings.folder, self._first_seq), render, out
+            )
+            self._writers[name] = writer
+            service.listeners.append(writer.notify)
+            done.append(asyncio.wrap_future(writer.done))
             # It ends early if its pipe closes, or its disk is full.
             done[-1].add_done_callback(lambda _: service.stop())
-        service.listeners += [partial(loop.call_soon_threadsafe, c.notify) for c in self.couriers]
+        service.listeners += [partial(loop.call_soon_threadsafe, c.notify) for c in self.consumers]
         try:
             async with asyncio.TaskGroup() as tasks:
-                errands = [tasks.create_task(errand()) for errand in self._errands]
+                senders = [tasks.create_task(sender()) for sender in self._senders]
                 yield
-                await asyncio.gather(*(courier.drain() for courier in self.couriers))
-                for errand in errands:
-                    errand.cancel()
-            for courier in (courier for courier in self.couriers if courier.behind):
+                await asyncio.gather(*(consumer.drain() for consumer in self.consumers))
+                for sender in senders:
+                    sender.cancel()
+            for consumer in (consumer for consumer in self.consumers if consumer.behind):
                 log.warning(
                     "events wait in the journal for the next start",
-                    to=courier.name,
-                    after=courier.place,
+                    to=consumer.name,
+                    after=consumer.offset,
                 )
         finally:
-            for subscriber in self._subscribers.values():
-                subscriber.close()
+            for writer in self._writers.values():
+                writer.close()
             await asyncio.gather(*done)
 
 

@@ -8,23 +8,23 @@ from contextlib import ExitStack, closing
 import structlog
 
 from kibitzd.analysis.alert_budget import false_alarm_rate
-from kibitzd.analysis.evidence_collector import Observer
+from kibitzd.analysis.evidence_collector import EvidenceCollector
 from kibitzd.config import Settings
-from kibitzd.output.event_builder import Narrator
-from kibitzd.output.game_summaries import Summaries
-from kibitzd.runtime.stage_timer import Timesheet
+from kibitzd.output.event_builder import EventBuilder
+from kibitzd.output.game_summaries import SummaryBuilder
+from kibitzd.runtime.stage_timer import StageTimer
 from kibitzd.tracking.messages import Change
-from kibitzd_models.profiles.personalizer import Stylist
+from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_pipelines.events import Alert, Event, Evidence
-from kibitzd_pipelines.fair_play.monitor import FairPlay
-from kibitzd_pipelines.fair_play.published_alerts import is_known, note_alert
-from kibitzd_pipelines.fair_play.thresholds import load_norms
-from kibitzd_pipelines.monitors.dispatch import WATCHED, Monitors
-from kibitzd_pipelines.storage.analysis_queue import Case, Docket
+from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
+from kibitzd_pipelines.fair_play.published_alerts import is_known, record_alert
+from kibitzd_pipelines.fair_play.thresholds import load_thresholds
+from kibitzd_pipelines.monitors.dispatch import MONITORED_TYPES, Monitors
+from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue, QueuedGame
 from kibitzd_pipelines.storage.archive import Archive
-from kibitzd_pipelines.storage.database import storage_faults
-from kibitzd_pipelines.storage.journal import Cursor, Journal
-from kibitzd_pipelines.storage.monitor_store import Casebook
+from kibitzd_pipelines.storage.database import storage_errors
+from kibitzd_pipelines.storage.journal import Journal, JournalCursor
+from kibitzd_pipelines.storage.monitor_store import MonitorStore
 
 log = structlog.get_logger()
 _MONITORS = "monitors"
@@ -38,70 +38,78 @@ class Recorder:
         self,
         settings: Settings,
         journal: Journal,
-        stylist: Stylist,
+        personalizer: Personalizer,
         announce: Callable[[], None],
-        busy: Timesheet,
+        timer: StageTimer,
         *,
         examining: bool,
         prompt: bool,
     ) -> None:
         self._journal, self._announce, self._folder = journal, announce, settings.folder
         self._embedded, self._limit_bytes = not settings.kafka, settings.journal_mb * 1_000_000
-        self._busy, self.counts = busy, Counter[str]()
+        self._timer, self.counts = timer, Counter[str]()
         with ExitStack() as stack:
-            self._casebook = casebook = stack.enter_context(closing(Casebook(self._folder)))
+            self._monitor_store = monitor_store = stack.enter_context(
+                closing(MonitorStore(self._folder))
+            )
             self._archive = stack.enter_context(closing(Archive(self._folder)))
-            self.docket = stack.enter_context(closing(Docket(self._folder))) if examining else None
-            norms, rate = load_norms(settings.fittings), false_alarm_rate(settings)
-            fair_play = FairPlay(casebook.dossiers, casebook.evidence, norms, rate)
-            self._monitors = Monitors(fair_play, self._archive, casebook.scores)
+            self.analysis_queue = (
+                stack.enter_context(closing(AnalysisQueue(self._folder))) if examining else None
+            )
+            thresholds, rate = load_thresholds(settings.heads_folder), false_alarm_rate(settings)
+            fair_play = FairPlayMonitor(
+                monitor_store.player_histories, monitor_store.evidence, thresholds, rate
+            )
+            self._monitors = Monitors(fair_play, self._archive, monitor_store.scores)
             self.close = stack.pop_all().close
-        self._narrator, self._summaries = Narrator(settings.top_moves), Summaries()
-        self._observer = (
-            Observer(stylist, self.docket, prompt=prompt) if settings.fair_play else None
+        self._event_builder, self._summaries = EventBuilder(settings.top_moves), SummaryBuilder()
+        self._evidence_collector = (
+            EvidenceCollector(personalizer, self.analysis_queue, prompt=prompt)
+            if settings.fair_play
+            else None
         )
 
     def catch_up(self) -> None:
         """Gives the monitors whatever was journalled but not yet folded when the last run ended."""
-        place = int(self._casebook.places.get(_MONITORS) or 0)
-        with closing(Cursor(self._folder, place, WATCHED)) as cursor:
+        offset = int(self._monitor_store.offsets.get(_MONITORS) or 0)
+        with closing(JournalCursor(self._folder, offset, MONITORED_TYPES)) as cursor:
             while events := cursor.events():
                 self._monitor(events)
 
     def record(self, changes: Sequence[Change]) -> None:
         events: list[Event] = []
-        with self._busy("wording"), storage_faults("write to", self._folder):
+        with self._timer("wording"), storage_errors("write to", self._folder):
             for change in changes:
                 try:
-                    events += self._word(change)
+                    events += self._events_for(change)
                 except (OSError, sqlite3.Error):
                     raise
                 except Exception:
                     where = {"game": change.game.id, "plies": change.plies}
                     log.exception("an event is lost; the others go on", **where)
             # Before the journal, or a kill in between would leave a game unexamined for good.
-            if self.docket is not None:
-                self.docket.commit()
+            if self.analysis_queue is not None:
+                self.analysis_queue.commit()
         self.publish(events)
 
-    def settle(self, case: Case, evidence: list[Evidence]) -> None:
-        assert self.docket is not None
-        with storage_faults("write to", self._folder):
-            if self.docket.settle(case):
+    def complete(self, case: QueuedGame, evidence: list[Evidence]) -> None:
+        assert self.analysis_queue is not None
+        with storage_errors("write to", self._folder):
+            if self.analysis_queue.complete(case):
                 self.publish(evidence)
-            self.docket.commit()
+            self.analysis_queue.commit()
 
     def take_alert(self, alert: Alert) -> None:
         """From a worker, which may say the same thing twice."""
-        if not is_known(self._casebook.alerts, alert):
+        if not is_known(self._monitor_store.alerts, alert):
             self.publish([alert])
 
-    def trim(self, places: Mapping[str, int]) -> bool:
+    def trim(self, offsets: Mapping[str, int]) -> bool:
         """Takes a step toward the journal's limit, and says whether another is due.
 
-        Events that a consumer in `places` still awaits go only at twice the limit.
+        Events that a consumer in `offsets` still awaits go only at twice the limit.
         """
-        journal, awaited = self._journal, min(places.values(), default=self._journal.last_seq)
+        journal, awaited = self._journal, min(offsets.values(), default=self._journal.last_seq)
         if (used := journal.used_bytes) <= self._limit_bytes:
             return False
         if (first := journal.first_seq) <= awaited:
@@ -111,16 +119,16 @@ class Recorder:
             return False
         lost = journal.prune(journal.last_seq) - first + 1
         self.counts[LOST] += lost
-        late = ", ".join(name for name, place in places.items() if place < first + lost - 1)
+        late = ", ".join(name for name, offset in offsets.items() if offset < first + lost - 1)
         log.error(
             "the journal is full, so undelivered events are lost", first=first, count=lost, to=late
         )
         return True
 
     def publish(self, events: Sequence[Event]) -> None:
-        with self._busy("storing"):
+        with self._timer("storing"):
             self._append(events)
-            if watched := [event for event in events if event.type in WATCHED]:
+            if watched := [event for event in events if event.type in MONITORED_TYPES]:
                 self._monitor(watched)
 
     def _append(self, events: Sequence[Event]) -> None:
@@ -129,24 +137,24 @@ class Recorder:
             self.counts.update(event.type for event in events)
             self._announce()
 
-    def _word(self, change: Change) -> Iterator[Event]:
-        if event := self._narrator.narrate(change):
+    def _events_for(self, change: Change) -> Iterator[Event]:
+        if event := self._event_builder.build(change):
             yield event
         seen = self._summaries.seen(change.game.id)
-        if summary := self._summaries.note(change):
+        if summary := self._summaries.apply(change):
             yield summary
-        if self._observer:
-            yield from self._observer.observe(change, seen)
+        if self._evidence_collector:
+            yield from self._evidence_collector.observe(change, seen)
 
     def _monitor(self, events: Sequence[Event]) -> None:
-        with storage_faults("write to", self._folder):
+        with storage_errors("write to", self._folder):
             alerts = [alert for event in events for alert in self._monitors.fold(event)]
             if not self._embedded:
                 alerts.clear()  # The workers have every daemon's evidence, and the last word.
             self._append(alerts)
             for event in (*events, *alerts):
                 if isinstance(event, Alert):
-                    note_alert(self._casebook.alerts, event)
-            self._casebook.places[_MONITORS] = str(events[-1].seq).encode()
+                    record_alert(self._monitor_store.alerts, event)
+            self._monitor_store.offsets[_MONITORS] = str(events[-1].seq).encode()
         self._archive.commit()
-        self._casebook.commit()
+        self._monitor_store.commit()

@@ -6,41 +6,41 @@ from concurrent.futures import Future
 from contextlib import closing
 from typing import TextIO
 
-from kibitzd_pipelines.storage.journal import Cursor
+from kibitzd_pipelines.storage.journal import JournalCursor
 
 
-class Subscriber:
+class StreamWriter:
     """Writes `render`'s lines for each new run of events."""
 
     def __init__(
-        self, cursor: Cursor, render: Callable[[list[str]], list[str]], out: TextIO
+        self, cursor: JournalCursor, render: Callable[[list[str]], list[str]], out: TextIO
     ) -> None:
         self._cursor, self._render, self._out = cursor, render, out
-        self._news = threading.Event()
+        self._new_events = threading.Event()
         self._closing = False
         self.done: Future[None] = Future()
         self.done.set_running_or_notify_cancel()
-        threading.Thread(target=self._run, name="subscriber", daemon=True).start()
+        threading.Thread(target=self._run, name="stream writer", daemon=True).start()
 
     @property
-    def place(self) -> int:
+    def offset(self) -> int:
         return self._cursor.after
 
     def notify(self) -> None:
-        self._news.set()
+        self._new_events.set()
 
     def close(self) -> None:
         """Lets the thread end once it has caught up."""
         self._closing = True
-        self._news.set()
+        self._new_events.set()
 
     def _run(self) -> None:
         try:
             with closing(self._cursor):
                 last = False
                 while not last:
-                    self._news.wait()
-                    self._news.clear()
+                    self._new_events.wait()
+                    self._new_events.clear()
                     last = self._closing
                     while events := self._cursor.read():
                         self._out.write("".join(line + "\n" for line in self._render(events)))

@@ -41,7 +41,7 @@ class TerminalView:
             if not isinstance(event, events.GameEvent):
                 continue
             if isinstance(event, events.GameHeader):
-                self._introduce(event)
+                self._register(event)
             if self._brief and not isinstance(event, events.Brilliance):
                 continue
             game = self._games.get(event.game) or _Game(printable(event.game))
@@ -53,12 +53,12 @@ class TerminalView:
             elif text := self._describe(event, game):
                 if isinstance(event, events.Move):
                     awaiting[event.game] = len(lines)
-                elif not isinstance(event, events.Judgement | events.Remark):
+                elif not isinstance(event, events.Judgement | events.BrillianceEvent):
                     awaiting.pop(event.game, None)
                 lines.append(f"{game.label}  {text}")
         return [line.rstrip() for line in lines]
 
-    def _introduce(self, header: events.GameHeader) -> None:
+    def _register(self, header: events.GameHeader) -> None:
         white, black = (
             printable(side.name.split(",")[0])[:_NAME_WIDTH]
             for side in (header.white, header.black)
@@ -86,7 +86,7 @@ class TerminalView:
                     f"{move} {verdict}, -{event.win_chance_lost:.0%}; better was {event.best_san}"
                 )
                 return self._paint(_RED if verdict == "blunder" else _YELLOW, text)
-            case events.Remark():
+            case events.BrillianceEvent():
                 return self._remark(event, game)
             case events.Trap():
                 return self._paint(_YELLOW, f"trap: {' '.join(event.reasons)}")
@@ -112,7 +112,7 @@ class TerminalView:
         odds = self._paint(style, f"{odds:9}")
         return f"{game.numbered(move.ply, move.san):14}{odds}{clock:>8}{think:>7}"
 
-    def _remark(self, remark: events.Remark, game: _Game) -> str:
+    def _remark(self, remark: events.BrillianceEvent, game: _Game) -> str:
         move = game.numbered(remark.ply, remark.san + "!!")
         if isinstance(remark, events.Opportunity):
             return self._paint(_CYAN, f"on the board: {move}") + f" {remark.p:.0%} to be found"

@@ -13,7 +13,7 @@ _NEVER = 1 << 30
 
 
 @contextmanager
-def short_pauses() -> Iterator[None]:
+def short_gc_pauses() -> Iterator[None]:
     """Enter it in the event loop, once the models are loaded."""
     interval_s, thresholds = sys.getswitchinterval(), gc.get_threshold()
     sys.setswitchinterval(_SWITCH_S)  # The network gives up the GIL at each of its steps.

@@ -28,7 +28,11 @@ def configure_logs(log_format: str) -> None:
             sort_keys=False,
             exception_formatter=structlog.dev.plain_traceback,
         )
-        processors += [structlog.processors.TimeStamper("%H:%M:%S", utc=False), _defuse, console]
+        processors += [
+            structlog.processors.TimeStamper("%H:%M:%S", utc=False),
+            _make_printable,
+            console,
+        ]
     structlog.configure(
         processors,
         structlog.make_filtering_bound_logger(logging.INFO),
@@ -36,5 +40,5 @@ def configure_logs(log_format: str) -> None:
     )
 
 
-def _defuse(_logger: WrappedLogger, _level: str, fields: EventDict) -> EventDict:
+def _make_printable(_logger: WrappedLogger, _level: str, fields: EventDict) -> EventDict:
     return {name: printable(v) if isinstance(v, str) else v for name, v in fields.items()}

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
 
-Stage = Literal["tracking", "predicting", "wording", "storing", "showing"]
+TimedStage = Literal["tracking", "predicting", "wording", "storing", "showing"]
 
 
-class Timesheet:
+class StageTimer:
     """Each stage belongs to one thread."""
 
     def __init__(self) -> None:
-        self.seconds: dict[str, float] = dict.fromkeys(get_args(Stage), 0)
+        self.seconds: dict[str, float] = dict.fromkeys(get_args(TimedStage), 0)
 
     @contextmanager
-    def __call__(self, stage: Stage) -> Iterator[None]:
+    def __call__(self, stage: TimedStage) -> Iterator[None]:
         started = time.thread_time()
         try:
             yield

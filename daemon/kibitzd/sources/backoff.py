@@ -6,7 +6,7 @@ import time
 
 import structlog
 
-from kibitzd.sources import health as pulse
+from kibitzd.sources import health
 
 log = structlog.get_logger()
 
@@ -28,6 +28,6 @@ class Backoff:
 
     async def wait(self, what: str, cause: object) -> None:
         wait_s = self.next_s()
-        pulse.falter(cause)
+        health.record_error(cause)
         log.warning("retrying", what=what, cause=str(cause), wait_s=round(wait_s, 1))
         await asyncio.sleep(wait_s)

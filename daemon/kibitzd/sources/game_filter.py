@@ -41,7 +41,7 @@ class Quota(NamedTuple):
         return (self.lowest, self.highest) == (-inf, inf)
 
 
-class Selection:
+class GameFilter:
     def __init__(self, settings: Settings) -> None:
         self._speeds = parse_speeds(settings.speeds)
         self._rated = settings.rated

@@ -1,6 +1,6 @@
 """Whether each source is in touch with its server, which tells a dead one from a quiet one.
 
-A source's pulse is a context variable, so that all of its tasks and requests report to it.
+A source's health record is a context variable, so that all of its tasks and requests report to it.
 """
 
 import time
@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal
 
-State = Literal["live", "quiet", "dead", "failed", "finished"]
+SourceState = Literal["live", "quiet", "dead", "failed", "finished"]
 _QUIET_AFTER_S = 60
 
 
 @dataclass
-class Pulse:
+class SourceHealth:
     source: str  # as events name it
-    # The targets whose bookmarks it moves. People share a pulse, and each has a bookmark.
+    # The targets whose checkpoints it moves. Followed players share one record of health.
     covers: list[str] = field(default_factory=list)
     heard_at: float = field(default_factory=time.time)  # the last answer, or the start
     # While what was missed is still being fetched, when the absence began.
@@ -31,31 +31,33 @@ class Pulse:
         return self.missing_since or self.heard_at
 
     @property
-    def state(self) -> State:
+    def state(self) -> SourceState:
         if self.outcome or self.trouble:
             return self.outcome or "dead"
         return "quiet" if time.time() - self.moved_at > _QUIET_AFTER_S else "live"
 
 
-current: ContextVar[Pulse | None] = ContextVar("pulse", default=None)
+current: ContextVar[SourceHealth | None] = ContextVar("source_health", default=None)
 
 
-def beat() -> None:
-    if pulse := current.get():
-        if pulse.trouble:
-            pulse.outages.append((pulse.heard_at, time.time(), pulse.trouble))
-        pulse.heard_at, pulse.trouble = time.time(), None
+def record_contact() -> None:
+    if source_health := current.get():
+        if source_health.trouble:
+            source_health.outages.append(
+                (source_health.heard_at, time.time(), source_health.trouble)
+            )
+        source_health.heard_at, source_health.trouble = time.time(), None
 
 
 def missing_since() -> float | None:
-    return pulse.missing_since if (pulse := current.get()) else None
+    return source_health.missing_since if (source_health := current.get()) else None
 
 
 def caught_up() -> None:
-    if pulse := current.get():
-        pulse.missing_since = None
+    if source_health := current.get():
+        source_health.missing_since = None
 
 
-def falter(cause: object) -> None:
-    if pulse := current.get():
-        pulse.trouble = str(cause)
+def record_error(cause: object) -> None:
+    if source_health := current.get():
+        source_health.trouble = str(cause)

@@ -7,7 +7,7 @@ import aiohttp
 
 from kibitzd import __version__
 from kibitzd.config import Settings
-from kibitzd.sources import health as pulse
+from kibitzd.sources import health
 from kibitzd_models.errors import KibitzError
 
 MAX_MESSAGE_BYTES = 1 << 24
@@ -35,7 +35,7 @@ def open_session(settings: Settings) -> aiohttp.ClientSession:
 
 
 @contextmanager
-def passing_faults() -> Iterator[None]:
+def transient_errors() -> Iterator[None]:
     try:
         yield
     except TimeoutError as error:
@@ -58,7 +58,7 @@ async def read_messages(chunks: AsyncIterator[bytes], separator: bytes) -> Async
     """Without keep-alives. Each byte is searched once, however long a message grows."""
     rest = bytearray()
     async for chunk in chunks:
-        pulse.beat()
+        health.record_contact()
         unsearched = max(0, len(rest) - len(separator) + 1)
         rest += chunk
         while (end := rest.find(separator, unsearched)) >= 0:

@@ -6,61 +6,61 @@ from collections import OrderedDict
 import structlog
 
 from kibitzd.analysis.batcher import Batcher
-from kibitzd.runtime.stage_timer import Timesheet
-from kibitzd.sources import health as pulse
-from kibitzd.sources.health import Pulse
-from kibitzd.tracking.messages import Change, Report
-from kibitzd.tracking.recovery import Recollection
+from kibitzd.runtime.stage_timer import StageTimer
+from kibitzd.sources import health
+from kibitzd.sources.health import SourceHealth
+from kibitzd.tracking.messages import Change, SourceUpdate
+from kibitzd.tracking.recovery import Recovery
 from kibitzd.tracking.tracker import Tracker
-from kibitzd_models.io.pgn_reader import Reading
+from kibitzd_models.io.pgn_reader import ParsedGame
 
 log = structlog.get_logger()
 _PROBLEMS_KEPT = 1000
 
 
-class Intake:
+class Ingest:
     def __init__(
         self,
         changes: Batcher[Change],
-        past: Recollection | None = None,
-        busy: Timesheet | None = None,
+        recovery: Recovery | None = None,
+        timer: StageTimer | None = None,
     ) -> None:
-        self.tracker = Tracker(past) if past else Tracker()
-        self.past, self._changes = past, changes
-        self._busy = busy or Timesheet()
-        self.pulses: dict[str, Pulse] = {}  # by source
+        self.tracker = Tracker(recovery) if recovery else Tracker()
+        self.recovery, self._changes = recovery, changes
+        self._timer = timer or StageTimer()
+        self.source_healths: dict[str, SourceHealth] = {}  # by source
         self.failed = False
         self._problems: OrderedDict[str, None] = OrderedDict()
 
-    def tell(self, report: Report) -> None:
+    def receive(self, report: SourceUpdate) -> None:
         """Never waits, so that no socket's reader does."""
         try:
-            with self._busy("tracking"):
+            with self._timer("tracking"):
                 changes = self.tracker.apply(report)
             if changes:
                 self._changes.put(changes)
-                for heart in filter(
-                    None, (pulse.current.get(), self.pulses.get(changes[-1].feed.source))
+                for source_health in filter(
+                    None, (health.current.get(), self.source_healths.get(changes[-1].feed.source))
                 ):
-                    heart.moved_at = time.time()
+                    source_health.moved_at = time.time()
         except Exception:
             log.exception("could not track a game; the others go on", report=repr(report)[:500])
 
-    async def room(self) -> None:
+    async def wait_for_room(self) -> None:
         """Sources that can wait do so here while the backlog is long."""
-        await self._changes.room()
+        await self._changes.wait_for_room()
 
     def warn_once(self, problem: str | None) -> None:
         """A source sends a faulty game again with each poll."""
-        if problem and self._is_news(problem):
+        if problem and self._is_new(problem):
             log.warning("bad game", problem=problem)
 
-    def warn_about(self, reading: Reading) -> None:
+    def warn_about(self, reading: ParsedGame) -> None:
         self.warn_once(reading.problem)
-        for doubt in filter(self._is_news, reading.doubts):
+        for doubt in filter(self._is_new, reading.doubts):
             log.warning("unclear tag", at=reading.where, doubt=doubt)
 
-    def _is_news(self, problem: str) -> bool:
+    def _is_new(self, problem: str) -> bool:
         if problem in self._problems:
             return False
         self._problems[problem] = None

@@ -5,29 +5,29 @@ import asyncio
 import structlog
 
 from kibitzd.config import Settings
-from kibitzd.sources.game_filter import Selection
+from kibitzd.sources.game_filter import GameFilter
 from kibitzd.sources.http import open_session
-from kibitzd.sources.ingest import Intake
-from kibitzd.sources.lichess.client import Lichess
+from kibitzd.sources.ingest import Ingest
+from kibitzd.sources.lichess.client import LichessClient
 from kibitzd.sources.lichess.players import read_names
-from kibitzd.sources.outage_log import Absences
+from kibitzd.sources.outage_log import OutageLog
 from kibitzd.sources.pgn.source_names import name_pgns
-from kibitzd.sources.runner import Followers, People, Wanted
-from kibitzd.sources.targets import Kind, Target, parse_target
+from kibitzd.sources.runner import PlayerGroup, SourceRunner, SourceSpec
+from kibitzd.sources.targets import Target, TargetKind, parse_target
 from kibitzd.tracking.messages import GAME
 from kibitzd_models.errors import InputError
 from kibitzd_models.io.text_files import user_path
-from kibitzd_pipelines.storage.checkpoints import Bookmarks
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
 
 log = structlog.get_logger()
-_NOTE_EVERY_POLLS = 3
+_RECORD_EVERY_POLLS = 3
 
 
-class Watch:
+class SourceManager:
     """Checks the targets when it is made, so that a slip is reported before a model is loaded.
 
     With `stays`, it goes on when its targets have run their course, as more may be added.
-    Its place in each source is kept in `bookmarks`, by default the data folder's.
+    Its place in each source is kept in `checkpoints`, by default the data folder's.
     """
 
     def __init__(
@@ -37,11 +37,11 @@ class Watch:
         *,
         once: bool,
         stays: bool = False,
-        bookmarks: Bookmarks | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> None:
         self._settings, self._token, self._once, self._stays = settings, token, once, stays
-        self._selection = Selection(settings)
-        self._bookmarks = bookmarks or Bookmarks(settings.folder)
+        self._game_filter = GameFilter(settings)
+        self._checkpoints = checkpoints or Checkpoints(settings.folder)
         self._pasted: list[Target] = []
         self._changed = asyncio.Event()
         self.reload(settings)
@@ -62,20 +62,24 @@ class Watch:
         self._targets, self._listed = targets, listed
         self._changed.set()
 
-    def paste(self, targets: list[Target]) -> None:
+    def set_pasted(self, targets: list[Target]) -> None:
         """Those to follow besides the ones in the settings."""
         self._pasted = targets
         self._changed.set()
 
-    async def __call__(self, intake: Intake) -> None:
+    async def __call__(self, ingest: Ingest) -> None:
         """Returns when every target has run its course and its games have ended."""
-        absences = Absences(self._bookmarks)
+        outage_log = OutageLog(self._checkpoints)
         async with open_session(self._settings) as session, asyncio.TaskGroup() as tasks:
-            lichess = Lichess(session, self._settings, self._token)
-            sources = Followers(session, lichess, intake, absences, self._selection, self._once)
-            tasks.create_task(sources.alone(GAME, "games", sources.games.run, bookmarked=False))
+            lichess = LichessClient(session, self._settings, self._token)
+            sources = SourceRunner(
+                session, lichess, ingest, outage_log, self._game_filter, self._once
+            )
+            tasks.create_task(
+                sources.run_isolated(GAME, "games", sources.games.run, checkpointed=False)
+            )
             sources.resume_games()
-            running: dict[Wanted, asyncio.Task[None]] = {}
+            running: dict[SourceSpec, asyncio.Task[None]] = {}
             try:
                 while (
                     self._changed.is_set()
@@ -84,25 +88,27 @@ class Watch:
                 ):
                     if self._changed.is_set():
                         self._changed.clear()
-                        await self._rearrange(running, sources, tasks)
+                        await self._reconcile(running, sources, tasks)
                     await self._wait(running)
-                    absences.note(intake.pulses.values())
+                    outage_log.record(ingest.source_healths.values())
             finally:
-                absences.note(intake.pulses.values())
+                outage_log.record(ingest.source_healths.values())
             sources.games.finish()
 
-    def _wanted(self) -> list[Wanted]:
+    def _wanted(self) -> list[SourceSpec]:
         targets = dict.fromkeys([*self._targets, *self._pasted])
-        people = tuple(target for target in targets if target.kind in (Kind.USER, Kind.TEAM))
-        pgns = [target for target in targets if target.kind in (Kind.FILE, Kind.URL)]
-        others: list[Wanted] = [target for target in targets if target not in (*people, *pgns)]
-        others += name_pgns(pgns, self._bookmarks)
-        return [*others, People(people, self._listed)] if people or self._listed else others
+        people = tuple(
+            target for target in targets if target.kind in (TargetKind.USER, TargetKind.TEAM)
+        )
+        pgns = [target for target in targets if target.kind in (TargetKind.FILE, TargetKind.URL)]
+        others: list[SourceSpec] = [target for target in targets if target not in (*people, *pgns)]
+        others += name_pgns(pgns, self._checkpoints)
+        return [*others, PlayerGroup(people, self._listed)] if people or self._listed else others
 
-    async def _rearrange(
+    async def _reconcile(
         self,
-        running: dict[Wanted, asyncio.Task[None]],
-        sources: Followers,
+        running: dict[SourceSpec, asyncio.Task[None]],
+        sources: SourceRunner,
         tasks: asyncio.TaskGroup,
     ) -> None:
         wanted = self._wanted()
@@ -115,12 +121,12 @@ class Watch:
         for new in (one for one in wanted if one not in running):
             running[new] = tasks.create_task(sources.follow(new))
 
-    async def _wait(self, running: dict[Wanted, asyncio.Task[None]]) -> None:
+    async def _wait(self, running: dict[SourceSpec, asyncio.Task[None]]) -> None:
         """Until a source ends, the targets change, or it is time to note how they are."""
         changed = asyncio.create_task(self._changed.wait())
         busy = [task for task in running.values() if not task.done()]
         try:
-            timeout_s = _NOTE_EVERY_POLLS * self._settings.poll_s
+            timeout_s = _RECORD_EVERY_POLLS * self._settings.poll_s
             await asyncio.wait(
                 [changed, *busy], timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED
             )

@@ -13,7 +13,7 @@ from kibitzd_models.io.text_files import read_text, user_path
 
 # The best first, for a sheet that has several.
 _HEADINGS = ("username", "lichess", "lichessusername", "user", "player", "players", "name", "names")
-_MOST_TITLE_ROWS = 10
+_MAX_TITLE_ROWS = 10
 _REMARK = re.compile(r"(?:^|\s)#.*|^sep=.$|^```.*")
 _NUMBER = re.compile(r"[\d\s.,]*")
 
@@ -52,7 +52,7 @@ def _names(rows: dict[int, str]) -> Iterator[tuple[int, str]]:
 
 def _heading(rows: dict[int, str]) -> tuple[int, int]:
     """Its line, or 0, and the column of names. Whatever stands above it is a title."""
-    for number, line in islice(rows.items(), _MOST_TITLE_ROWS):
+    for number, line in islice(rows.items(), _MAX_TITLE_ROWS):
         words = [re.sub(r"[\W_]", "", cell).lower() for cell in _cells(line)]
         found = next((heading for heading in _HEADINGS if heading in words), None)
         # Further down a plain list, `player` is someone's name.

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from math import isnan
 
-from kibitzd.sources.ingest import Intake
-from kibitzd.tracking.messages import REPLAY, Dropped, Feed, Record
+from kibitzd.sources.ingest import Ingest
+from kibitzd.tracking.messages import REPLAY, Dropped, Feed, Snapshot
 from kibitzd_models.game import Game
 from kibitzd_models.io.pgn_reader import pairing_id
 
@@ -16,23 +16,23 @@ _UNKNOWN_THINK_S = 3
 _READ_AHEAD = 8
 
 
-async def replay(games: Iterator[Game], intake: Intake, speed: float | None, boards: int) -> int:
+async def replay(games: Iterator[Game], ingest: Ingest, speed: float | None, boards: int) -> int:
     """Returns how many games were played. With no `speed`, each goes in whole, in turn."""
     free, playing, played = asyncio.Semaphore(boards), set[str](), 0
 
     async def play(game: Game, speed: float) -> None:
         for plies in range(len(game.moves)):
-            intake.tell(Record(_FEED, game.cut(plies)))
+            ingest.receive(Snapshot(_FEED, game.cut(plies)))
             think_s = game.clocks[plies + 2].think_s
             await asyncio.sleep((_UNKNOWN_THINK_S if isnan(think_s) else think_s) / speed)
-            await intake.room()
+            await ingest.wait_for_room()
         finish(game)
         playing.remove(game.id)
         free.release()
 
     def finish(game: Game) -> None:
-        intake.tell(Record(_FEED, game))
-        intake.tell(Dropped(game.id))
+        ingest.receive(Snapshot(_FEED, game))
+        ingest.receive(Dropped(game.id))
 
     unfinished: set[str] = set()
     async with asyncio.TaskGroup() as tasks:
@@ -40,7 +40,7 @@ async def replay(games: Iterator[Game], intake: Intake, speed: float | None, boa
             for game in some:
                 game = replace(game, id=game.id or _name(game, unfinished))
                 played += 1
-                await intake.room()
+                await ingest.wait_for_room()
                 if speed is None:
                     finish(game)
                 elif game.id not in playing:  # The same game twice at once would be one.

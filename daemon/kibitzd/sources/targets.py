@@ -36,7 +36,7 @@ _PAGES = (
 _FORMS = "tv, tv:CHANNEL, @USER, arenas, broadcasts, a Lichess address, or a PGN file or address"
 
 
-class Kind(Enum):
+class TargetKind(Enum):
     TV = auto()
     GAME = auto()
     USER = auto()
@@ -52,42 +52,42 @@ class Kind(Enum):
 
 
 class Target(NamedTuple):
-    kind: Kind
+    kind: TargetKind
     name: str = ""
 
     @property
     def source(self) -> str:
         """As events name it. PGN targets that would share a name are numbered after it."""
         match self.kind:
-            case Kind.GAME | Kind.ARENAS | Kind.BROADCASTS:
+            case TargetKind.GAME | TargetKind.ARENAS | TargetKind.BROADCASTS:
                 return self.kind.name.lower()
-            case Kind.USER:
+            case TargetKind.USER:
                 return f"@{self.name}"
-            case Kind.ROUND | Kind.EVENT:
+            case TargetKind.ROUND | TargetKind.EVENT:
                 return f"broadcast:{self.name}"
-            case Kind.FILE:
+            case TargetKind.FILE:
                 return f"pgn:{Path(self.name).name}"
-            case Kind.URL:
+            case TargetKind.URL:
                 return f"pgn:{urlsplit(self.name).hostname or 'pgn'}"
         return f"{self.kind.name.lower()}:{self.name}"
 
     def __str__(self) -> str:
-        name = urlsplit(self.name).hostname if self.kind is Kind.URL else self.name
+        name = urlsplit(self.name).hostname if self.kind is TargetKind.URL else self.name
         return f"{self.kind.name.lower()} {name}".strip()
 
 
 _PATHS = (
-    (Kind.TV, r"(?:tv|games)(?:/(\w+))?"),
-    (Kind.USER, rf"@/({_USER})(?:/.*)?"),
-    (Kind.TEAM, r"team/([\w-]+)(?:/.*)?"),
-    (Kind.ARENA, rf"tournament/{_ID}"),
-    (Kind.SWISS, rf"swiss/{_ID}(?:/.*)?"),
-    (Kind.ROUND, rf"api/(?:stream/)?broadcast/round/{_ID}\.pgn"),
-    (Kind.ROUND, rf"broadcast/[^/]+/[^/]+/{_ID}(?:/\w{{8}}|\.pgn)?"),
-    (Kind.EVENT, rf"broadcast/[^/]+/{_ID}"),
-    (Kind.ARENAS, r"tournament()"),
-    (Kind.BROADCASTS, r"broadcast()"),
-    (Kind.GAME, rf"(?:embed/(?:game/)?|game/export/)?{_ID}(?:[\w-]{{4}})?(?:/white|/black)?"),
+    (TargetKind.TV, r"(?:tv|games)(?:/(\w+))?"),
+    (TargetKind.USER, rf"@/({_USER})(?:/.*)?"),
+    (TargetKind.TEAM, r"team/([\w-]+)(?:/.*)?"),
+    (TargetKind.ARENA, rf"tournament/{_ID}"),
+    (TargetKind.SWISS, rf"swiss/{_ID}(?:/.*)?"),
+    (TargetKind.ROUND, rf"api/(?:stream/)?broadcast/round/{_ID}\.pgn"),
+    (TargetKind.ROUND, rf"broadcast/[^/]+/[^/]+/{_ID}(?:/\w{{8}}|\.pgn)?"),
+    (TargetKind.EVENT, rf"broadcast/[^/]+/{_ID}"),
+    (TargetKind.ARENAS, r"tournament()"),
+    (TargetKind.BROADCASTS, r"broadcast()"),
+    (TargetKind.GAME, rf"(?:embed/(?:game/)?|game/export/)?{_ID}(?:[\w-]{{4}})?(?:/white|/black)?"),
 )
 
 
@@ -98,10 +98,10 @@ def parse_target(text: str, lichess_url: str, *, files: bool = True) -> Target:
     if word.lower() == "tv":
         return _tv(channel)
     if text.lower() in ("arenas", "broadcasts"):
-        return Target(Kind[text.upper()])
+        return Target(TargetKind[text.upper()])
     if text.startswith("@"):
         if name := parse_user(text):
-            return Target(Kind.USER, name)
+            return Target(TargetKind.USER, name)
         raise InputError(f"{text!r} is not a Lichess user name")
     if re.match(r"(www\.)?lichess\.org(/|$)", text, re.IGNORECASE):
         text = "https://" + text
@@ -109,9 +109,9 @@ def parse_target(text: str, lichess_url: str, *, files: bool = True) -> Target:
         return _address(text, lichess_url)
     path = user_path(text) if files else None
     if path and (path.is_file() or (path.suffix.lower() == ".pgn" and path.parent.is_dir())):
-        return Target(Kind.FILE, str(path))
+        return Target(TargetKind.FILE, str(path))
     if re.fullmatch(_ID, text) and not (path and path.exists()):
-        return Target(Kind.GAME, text)
+        return Target(TargetKind.GAME, text)
     raise InputError(f"{text!r} is neither a file nor a target; use {_FORMS}")
 
 
@@ -124,7 +124,7 @@ def parse_user(text: str) -> str | None:
 def _tv(channel: str | None) -> Target:
     for known in CHANNELS:
         if known.lower() == (channel or "best").lower():
-            return Target(Kind.TV, known)
+            return Target(TargetKind.TV, known)
     raise InputError(
         f"{channel!r} is not a TV channel of standard chess or Chess960; use {', '.join(CHANNELS)}"
     )
@@ -140,9 +140,9 @@ def _address(url: str, lichess_url: str) -> Target:
         path = parts.path.strip("/")
         for kind, pattern in _PATHS:
             if (found := re.fullmatch(pattern, path, re.ASCII)) and found[1] not in _PAGES:
-                return _tv(found[1]) if kind is Kind.TV else Target(kind, found[1])
+                return _tv(found[1]) if kind is TargetKind.TV else Target(kind, found[1])
     if public:
         raise InputError(
             f"{url} is not a game, TV channel, player, team, arena, Swiss or broadcast"
         )
-    return Target(Kind.URL, url)
+    return Target(TargetKind.URL, url)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
-from kibitzd.tracking.messages import Change, Corrected, Described, Ended, Feed, Moved, ToMove
+from kibitzd.tracking.messages import Change, Corrected, Ended, Feed, HeadersChanged, Moved, ToMove
 from kibitzd_models.game import Game, Player, shared_plies
 from kibitzd_models.rules.notation import has_legal_move
 
@@ -12,17 +12,17 @@ from kibitzd_models.rules.notation import has_legal_move
 _LIVE_PLIES = 6
 
 
-class Scorebook:
+class GameHistory:
     def __init__(self, game: Game, feed: Feed, *, partial: bool = False) -> None:
         self.game, self.partial = game, partial
         self.feed = feed  # the one that gave the latest move
         self._awaited = False  # whether the next move has been announced as due
 
     def open(self) -> Iterator[Change]:
-        yield Described(self.game, self.feed, 0, None, self.partial)
+        yield HeadersChanged(self.game, self.feed, 0, None, self.partial)
         yield from self._catch_up(0, live_plies=0)
 
-    def prompt(self) -> Iterator[Change]:
+    def announce_turn(self) -> Iterator[Change]:
         """Announces the next move as due, if it is and that has not been done."""
         game = self.game
         if not (game.over or self._awaited) and has_legal_move(
@@ -31,17 +31,19 @@ class Scorebook:
             yield ToMove(game, self.feed, len(game.moves))
             self._awaited = True
 
-    def revise(self, told: Game, feed: Feed) -> Iterator[Change]:
+    def revise(self, snapshot: Game, feed: Feed) -> Iterator[Change]:
         """Yields what is new in an account of the game from the same starting position."""
         old, old_feed = self.game, self.feed
-        shared = shared_plies(old.moves, told.moves) if old.start_fen == told.start_fen else 0
-        if not self._believes(told, feed, shared):
+        shared = (
+            shared_plies(old.moves, snapshot.moves) if old.start_fen == snapshot.start_fen else 0
+        )
+        if not self._accepts(snapshot, feed, shared):
             ending = {"result": old.result, "reason": old.reason}
-            told = replace(told, moves=old.moves, left_s=told.left_s[:shared], **ending)  # type: ignore[arg-type]
+            snapshot = replace(snapshot, moves=old.moves, left_s=snapshot.left_s[:shared], **ending)  # type: ignore[arg-type]
             shared = len(old.moves)
-        elif feed.whole or (len(told.moves) > shared and not told.over):
+        elif feed.whole or (len(snapshot.moves) > shared and not snapshot.over):
             self.feed = feed
-        if (new := _merged(old, told, shared)) == old:
+        if (new := _merged(old, snapshot, shared)) == old:
             return
         self.game = new
 
@@ -53,20 +55,20 @@ class Scorebook:
             yield Corrected(old, self.feed, shared)
             self._awaited = False
         if _header(old, old_feed) != _header(new, self.feed):
-            yield Described(new, self.feed, shared, old, self.partial)
+            yield HeadersChanged(new, self.feed, shared, old, self.partial)
         if undone or reopened or not old.over:
             yield from self._catch_up(shared)
 
-    def _believes(self, told: Game, feed: Feed, shared: int) -> bool:
+    def _accepts(self, snapshot: Game, feed: Feed, shared: int) -> bool:
         """Whether an account's moves and result replace ours, or are only a stale view."""
         ours = self.game
-        if told.over or (feed.whole and feed == self.feed):
+        if snapshot.over or (feed.whole and feed == self.feed):
             return True
-        if ours.over or shared == len(told.moves):
+        if ours.over or shared == len(snapshot.moves):
             return False
         # After a takeback, feeds that lag keep showing the moves that were undone.
         if shared < len(ours.moves) and feed != self.feed:
-            return len(told.moves) > len(ours.moves)
+            return len(snapshot.moves) > len(ours.moves)
         return True
 
     def _catch_up(self, plies: int, live_plies: int = _LIVE_PLIES) -> Iterator[Change]:
@@ -78,25 +80,33 @@ class Scorebook:
             self._awaited = False
         if game.over:
             yield Ended(game, self.feed, len(game.moves))
-        yield from self.prompt()
+        yield from self.announce_turn()
 
 
-def _merged(old: Game, told: Game, shared: int) -> Game:
+def _merged(old: Game, snapshot: Game, shared: int) -> Game:
     """The new account, with whatever it leaves out taken from the old."""
-    left_s = told.left_s
+    left_s = snapshot.left_s
     if old.left_s[:shared] != left_s[:shared]:
         pairs = zip_longest(left_s, old.left_s[:shared])
         left_s = tuple(known if reading is None else reading for reading, known in pairs)
-    white, black = _merged_player(old.white, told.white), _merged_player(old.black, told.black)
-    control = told.time_control or old.time_control
-    if (left_s, white, black, control) == (told.left_s, told.white, told.black, told.time_control):
-        return told
-    return replace(told, left_s=left_s, white=white, black=black, time_control=control)
+    white, black = (
+        _merged_player(old.white, snapshot.white),
+        _merged_player(old.black, snapshot.black),
+    )
+    control = snapshot.time_control or old.time_control
+    if (left_s, white, black, control) == (
+        snapshot.left_s,
+        snapshot.white,
+        snapshot.black,
+        snapshot.time_control,
+    ):
+        return snapshot
+    return replace(snapshot, left_s=left_s, white=white, black=black, time_control=control)
 
 
-def _merged_player(old: Player, told: Player) -> Player:
+def _merged_player(old: Player, snapshot: Player) -> Player:
     # Only an arena's own export flags berserk.
-    return replace(told, berserk=True) if old.berserk and not told.berserk else told
+    return replace(snapshot, berserk=True) if old.berserk and not snapshot.berserk else snapshot
 
 
 def _header(game: Game, feed: Feed) -> tuple[object, ...]:

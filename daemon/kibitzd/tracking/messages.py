@@ -26,7 +26,7 @@ class Feed(NamedTuple):
         return self.source.startswith(("tv:", "@", GAME))
 
 
-class Record(NamedTuple):
+class Snapshot(NamedTuple):
     """The game from its first move."""
 
     feed: Feed
@@ -40,7 +40,7 @@ class Pairing(NamedTuple):
     game: Game
 
 
-class Sighting(NamedTuple):
+class PositionUpdate(NamedTuple):
     """A position. Lichess's `last_move` can be wrong, so it is only a hint."""
 
     feed: Feed
@@ -49,7 +49,7 @@ class Sighting(NamedTuple):
     last_move: str | None = None
     white_s: float | None = None
     black_s: float | None = None
-    reconnected: bool = False  # it does not follow on from this feed's last sighting
+    reconnected: bool = False  # it does not follow on from this feed's last position update
 
 
 class Ending(NamedTuple):
@@ -59,7 +59,7 @@ class Ending(NamedTuple):
 
 
 class NoHistory(NamedTuple):
-    """The moves before the first sighting cannot be had."""
+    """The moves before the first position update cannot be had."""
 
     game_id: str
 
@@ -71,7 +71,7 @@ class Dropped(NamedTuple):
     for_good: bool = False  # unless this is set, in which case it is ignored
 
 
-Report = Record | Pairing | Sighting | Ending | NoHistory | Dropped
+SourceUpdate = Snapshot | Pairing | PositionUpdate | Ending | NoHistory | Dropped
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Described(Change):
+class HeadersChanged(Change):
     was: Game | None  # None if this is the first word of the game
     partial: bool
 
@@ -125,7 +125,7 @@ class Ended(Change):
     __slots__ = ()
 
 
-class Forgotten(Change):
+class GameAbandoned(Change):
     """The game went out of sight without ending."""
 
     __slots__ = ()

@@ -12,13 +12,13 @@ from kibitzd_models.game import Game, Pool
 from kibitzd_pipelines import events
 from kibitzd_pipelines.events.transcript import Transcript
 from kibitzd_pipelines.storage.archive import Archive
-from kibitzd_pipelines.storage.journal import Cursor, Journal
+from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 
 log = structlog.get_logger()
 _MILESTONES, _DAYS = 20_000, 7
 
 
-class Recollection:
+class Recovery:
     """Running games come from the journal, and finished ones from the archive."""
 
     def __init__(self, journal: Journal) -> None:
@@ -26,7 +26,7 @@ class Recollection:
         self.running: dict[str, Resumed] = {}
         self._from_files: dict[str, list[str]] = defaultdict(list)
         self._said_so = False
-        with closing(Cursor(journal.path.parent)) as cursor:
+        with closing(JournalCursor(journal.path.parent)) as cursor:
             begun, told = self._unfinished(cursor), defaultdict(list)
             for row in cursor.of_games(begun, min(begun.values())) if begun else ():
                 told[row.game].append(row.body)
@@ -66,7 +66,7 @@ class Recollection:
     def close(self) -> None:
         self._archive.close()
 
-    def _unfinished(self, cursor: Cursor) -> dict[str, int]:
+    def _unfinished(self, cursor: JournalCursor) -> dict[str, int]:
         """Where in the journal each began."""
         begun, ended = dict[str, int](), set[str]()
         since = (datetime.now(UTC) - timedelta(_DAYS)).isoformat()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import chess
 import structlog
 
-from kibitzd.tracking.game_history import Scorebook
+from kibitzd.tracking.game_history import GameHistory
 from kibitzd.tracking.messages import (
     REPLAY,
     Change,
@@ -15,15 +15,15 @@ from kibitzd.tracking.messages import (
     Dropped,
     Ending,
     Feed,
-    Forgotten,
+    GameAbandoned,
     NoHistory,
     Pairing,
-    Record,
-    Report,
+    PositionUpdate,
     Resumed,
-    Sighting,
+    Snapshot,
+    SourceUpdate,
 )
-from kibitzd.tracking.move_inference import Trail, find_position, read_position
+from kibitzd.tracking.move_inference import MoveInferrer, find_position, read_position
 from kibitzd_models.game import Game
 from kibitzd_models.game.start_position import parse_setup
 from kibitzd_models.io.game_files import log_skipped_variant
@@ -34,29 +34,29 @@ _FINISHED_KEPT = 3000
 
 
 @dataclass(slots=True)
-class _Table:
+class _TrackedGame:
     """All that has been heard of one game."""
 
-    book: Scorebook | None = None  # None until the game is announced
+    history: GameHistory | None = None  # None until the game is announced
     pairing: Pairing | None = None
-    record: Record | None = None  # the latest, until the game is announced
-    trails: dict[Feed, Trail] = field(default_factory=dict)
+    snapshot: Snapshot | None = None  # the latest, until the game is announced
+    inferrers: dict[Feed, MoveInferrer] = field(default_factory=dict)
     ending: Ending | None = None  # held back while moves are missing
     skipped: bool = False
 
     @property
     def known(self) -> Game | None:
-        heard = self.book or self.record or self.pairing
+        heard = self.history or self.snapshot or self.pairing
         return heard.game if heard else None
 
     @property
     def waiting(self) -> bool:
-        loose = any(not trail.anchored for trail in self.trails.values())
-        return not self.skipped and (self.book is None or loose)
+        loose = any(not inferrer.anchored for inferrer in self.inferrers.values())
+        return not self.skipped and (self.history is None or loose)
 
     @property
     def over(self) -> bool:
-        return self.skipped or (self.book is not None and self.book.game.over)
+        return self.skipped or (self.history is not None and self.history.game.over)
 
 
 class Tracker:
@@ -66,8 +66,8 @@ class Tracker:
         """`recall` says what an earlier run had announced of a game, if anything."""
         self._recall = recall
         self.featured: str | None = None  # by the operator
-        self._running: dict[str, _Table] = {}
-        self._finished: OrderedDict[str, _Table] = OrderedDict()
+        self._running: dict[str, _TrackedGame] = {}
+        self._finished: OrderedDict[str, _TrackedGame] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._running)
@@ -84,9 +84,11 @@ class Tracker:
 
     def fed_by(self, source: str) -> list[str]:
         """The running games that come whole from that source."""
-        books = ((game_id, table.book) for game_id, table in self._running.items())
+        histories = ((game_id, tracked.history) for game_id, tracked in self._running.items())
         return [
-            id_ for id_, book in books if book and book.feed.whole and book.feed.source == source
+            id_
+            for id_, history in histories
+            if history and history.feed.whole and history.feed.source == source
         ]
 
     def is_featured(self, change: Change) -> bool:
@@ -94,157 +96,170 @@ class Tracker:
 
     def is_current(self, change: Change) -> bool:
         """Whether a game has got no further than it had at that change."""
-        table = self._running.get(change.game.id)
+        tracked = self._running.get(change.game.id)
         return bool(
-            table and table.book and table.book.game.moves == change.game.moves[: change.plies]
+            tracked
+            and tracked.history
+            and tracked.history.game.moves == change.game.moves[: change.plies]
         )
 
     def is_withdrawn(self, change: Change) -> bool:
         """Whether a correction has undone the moves that led to that change."""
-        table = self._running.get(change.game.id) or self._finished.get(change.game.id)
-        now = table.book.game if table and table.book else change.game
+        tracked = self._running.get(change.game.id) or self._finished.get(change.game.id)
+        now = tracked.history.game if tracked and tracked.history else change.game
         return now.moves[: change.plies] != change.game.moves[: change.plies]
 
-    def apply(self, report: Report) -> list[Change]:
-        game_id = report.game.id if isinstance(report, Record | Pairing) else report.game_id
-        table = self._running.get(game_id) or self._finished.get(game_id)
+    def apply(self, report: SourceUpdate) -> list[Change]:
+        game_id = report.game.id if isinstance(report, Snapshot | Pairing) else report.game_id
+        tracked = self._running.get(game_id) or self._finished.get(game_id)
         if isinstance(report, Dropped):
             return self._drop(report)
         changes: list[Change] = []
-        if table is None:
-            table, replayed = _Table(), isinstance(report, Record) and report.feed.source == REPLAY
+        if tracked is None:
+            tracked, replayed = (
+                _TrackedGame(),
+                isinstance(report, Snapshot) and report.feed.source == REPLAY,
+            )
             if not replayed and (resumed := self._recall(game_id)):
-                table.book = Scorebook(resumed.game, resumed.feed, partial=resumed.partial)
+                tracked.history = GameHistory(resumed.game, resumed.feed, partial=resumed.partial)
                 changes.append(resumed)
-        if not table.skipped:
-            changes += [*_hear(table, report), *_conclude(table)]
-        if isinstance(report, Record) and table.book and not table.skipped:
-            changes += table.book.prompt()
-        if isinstance(report, Record) and any(isinstance(c, Corrected) for c in changes):
-            table.trails.clear()  # They would lead back to the line that was overruled.
-        if table.over:
-            table.trails.clear()
-            if table.book:
-                table.book.game = replace(table.book.game)  # without its clocks, which are large
+        if not tracked.skipped:
+            changes += [*_apply_update(tracked, report), *_apply_ending(tracked)]
+        if isinstance(report, Snapshot) and tracked.history and not tracked.skipped:
+            changes += tracked.history.announce_turn()
+        if isinstance(report, Snapshot) and any(isinstance(c, Corrected) for c in changes):
+            tracked.inferrers.clear()  # They would lead back to the line that was overruled.
+        if tracked.over:
+            tracked.inferrers.clear()
+            if tracked.history:
+                tracked.history.game = replace(
+                    tracked.history.game
+                )  # without its clocks, which are large
             self._running.pop(game_id, None)
-            self._finished[game_id] = table
+            self._finished[game_id] = tracked
             if len(self._finished) > _FINISHED_KEPT:
                 self._finished.popitem(last=False)
         else:
             self._finished.pop(game_id, None)
-            self._running[game_id] = table
+            self._running[game_id] = tracked
         return changes
 
     def _drop(self, report: Dropped) -> list[Change]:
-        table = self._running.pop(report.game_id, None)
+        tracked = self._running.pop(report.game_id, None)
         if report.for_good:
-            self._finished[report.game_id] = _Table(skipped=True)
-        elif not self._finished.get(report.game_id, _Table()).skipped:
+            self._finished[report.game_id] = _TrackedGame(skipped=True)
+        elif not self._finished.get(report.game_id, _TrackedGame()).skipped:
             self._finished.pop(report.game_id, None)
-        book = table and table.book
-        return [Forgotten(book.game, book.feed, len(book.game.moves))] if book else []
+        history = tracked and tracked.history
+        return (
+            [GameAbandoned(history.game, history.feed, len(history.game.moves))] if history else []
+        )
 
 
-def _hear(table: _Table, report: Report) -> Iterator[Change]:
+def _apply_update(tracked: _TrackedGame, report: SourceUpdate) -> Iterator[Change]:
     match report:
-        case Record(_, game) | Pairing(_, game) if not game.playable:
-            table.skipped = True
+        case Snapshot(_, game) | Pairing(_, game) if not game.playable:
+            tracked.skipped = True
             log_skipped_variant(game)
-        case Record():
-            yield from _take_record(table, report)
+        case Snapshot():
+            yield from _apply_snapshot(tracked, report)
         case Pairing(_, game):
-            table.pairing = report
-            if (book := table.book) and (game.white.berserk or game.black.berserk):
-                yield from book.revise(_with_berserk(book.game, game), book.feed)
-        case Sighting() if not table.over:
-            yield from _take_sighting(table, report)
-        case Ending() if not table.over:
-            table.ending = report
-        case NoHistory() if table.book is None:
-            yield from _start_midway(table)
-        case NoHistory() if table.ending:
-            table.trails.clear()  # The gap will never be filled, but the result is known.
+            tracked.pairing = report
+            if (history := tracked.history) and (game.white.berserk or game.black.berserk):
+                yield from history.revise(_with_berserk(history.game, game), history.feed)
+        case PositionUpdate() if not tracked.over:
+            yield from _apply_position(tracked, report)
+        case Ending() if not tracked.over:
+            tracked.ending = report
+        case NoHistory() if tracked.history is None:
+            yield from _start_midway(tracked)
+        case NoHistory() if tracked.ending:
+            tracked.inferrers.clear()  # The gap will never be filled, but the result is known.
 
 
-def _take_record(table: _Table, record: Record) -> Iterator[Change]:
-    feed, game = record
-    if table.pairing:
-        game = _with_berserk(game, table.pairing.game)
-    if table.book is None:
-        table.record = Record(feed, game)
-        if game.over or not table.trails:
-            yield from _open(table, Scorebook(game, feed))
-    elif not table.book.partial:
-        yield from table.book.revise(game, feed)
-    elif tail := _from_position(game, table.book.game.start_fen):
-        yield from table.book.revise(tail, feed)
-    if not table.over:
-        for trail_feed, trail in table.trails.items():
-            if not trail.anchored:
-                yield from _take_trail(table, trail_feed, trail)
+def _apply_snapshot(tracked: _TrackedGame, snapshot: Snapshot) -> Iterator[Change]:
+    feed, game = snapshot
+    if tracked.pairing:
+        game = _with_berserk(game, tracked.pairing.game)
+    if tracked.history is None:
+        tracked.snapshot = Snapshot(feed, game)
+        if game.over or not tracked.inferrers:
+            yield from _open(tracked, GameHistory(game, feed))
+    elif not tracked.history.partial:
+        yield from tracked.history.revise(game, feed)
+    elif tail := _from_position(game, tracked.history.game.start_fen):
+        yield from tracked.history.revise(tail, feed)
+    if not tracked.over:
+        for inferrer_feed, inferrer in tracked.inferrers.items():
+            if not inferrer.anchored:
+                yield from _apply_inferred_moves(tracked, inferrer_feed, inferrer)
 
 
-def _take_sighting(table: _Table, sighting: Sighting) -> Iterator[Change]:
-    trail = None if sighting.reconnected else table.trails.get(sighting.feed)
-    if trail and trail.step(sighting):
-        yield from _take_trail(table, sighting.feed, trail)
+def _apply_position(tracked: _TrackedGame, position_update: PositionUpdate) -> Iterator[Change]:
+    inferrer = None if position_update.reconnected else tracked.inferrers.get(position_update.feed)
+    if inferrer and inferrer.step(position_update):
+        yield from _apply_inferred_moves(tracked, position_update.feed, inferrer)
         return
-    known = table.known
-    seen = read_position(sighting.fen, known is not None and known.chess960)
+    known = tracked.known
+    seen = read_position(position_update.fen, known is not None and known.chess960)
     if seen is None:
         return
-    if trail is None or not trail.follow(seen, sighting):
-        if trail:
-            log.info("gap in the moves; reloading", game=sighting.game_id, fen=sighting.fen)
-        trail = table.trails[sighting.feed] = Trail(seen, sighting)
-    elif not trail.anchored:
+    if inferrer is None or not inferrer.follow(seen, position_update):
+        if inferrer:
+            log.info(
+                "gap in the moves; reloading", game=position_update.game_id, fen=position_update.fen
+            )
+        inferrer = tracked.inferrers[position_update.feed] = MoveInferrer(seen, position_update)
+    elif not inferrer.anchored:
         return  # Only a new record can anchor it.
-    yield from _take_trail(table, sighting.feed, trail)
+    yield from _apply_inferred_moves(tracked, position_update.feed, inferrer)
 
 
-def _take_trail(table: _Table, feed: Feed, trail: Trail) -> Iterator[Change]:
-    if not (heard := table.book or table.record):
+def _apply_inferred_moves(
+    tracked: _TrackedGame, feed: Feed, inferrer: MoveInferrer
+) -> Iterator[Change]:
+    if not (heard := tracked.history or tracked.snapshot):
         return
     known = heard.game
-    if not (trail.anchored or trail.anchor(known)):
+    if not (inferrer.anchored or inferrer.anchor(known)):
         return
-    told = known.continued(trail.moves, trail.left_s)
-    if table.book:
-        yield from table.book.revise(told, feed)
+    told = known.continued(inferrer.moves, inferrer.left_s)
+    if tracked.history:
+        yield from tracked.history.revise(told, feed)
     else:
-        yield from _open(table, Scorebook(told, feed))
+        yield from _open(tracked, GameHistory(told, feed))
 
 
-def _start_midway(table: _Table) -> Iterator[Change]:
-    if not table.trails or not (header := table.known):
-        if table.record:
-            yield from _open(table, Scorebook(table.record.game, table.record.feed))
+def _start_midway(tracked: _TrackedGame) -> Iterator[Change]:
+    if not tracked.inferrers or not (header := tracked.known):
+        if tracked.snapshot:
+            yield from _open(tracked, GameHistory(tracked.snapshot.game, tracked.snapshot.feed))
         return
-    feed, trail = next(iter(table.trails.items()))
+    feed, inferrer = next(iter(tracked.inferrers.items()))
     try:
-        variant, fen = parse_setup(header.variant, trail.start.fen())
+        variant, fen = parse_setup(header.variant, inferrer.start.fen())
     except ValueError as error:
         log.warning("skipping a game", game=header.id, problem=str(error))
-        table.skipped = True
+        tracked.skipped = True
         return
     joined = replace(header, variant=variant, start_fen=fen, moves=(), left_s=())
     # TV does not say where a Chess960 game began, so there the move number decides.
-    partial = trail.start.ply() > 0 if header.chess960 else fen != header.start_fen
-    yield from _open(table, Scorebook(joined, feed, partial=partial))
-    yield from _take_trail(table, feed, trail)
+    partial = inferrer.start.ply() > 0 if header.chess960 else fen != header.start_fen
+    yield from _open(tracked, GameHistory(joined, feed, partial=partial))
+    yield from _apply_inferred_moves(tracked, feed, inferrer)
 
 
-def _open(table: _Table, book: Scorebook) -> Iterator[Change]:
-    table.book, table.record = book, None
-    yield from book.open()
+def _open(tracked: _TrackedGame, history: GameHistory) -> Iterator[Change]:
+    tracked.history, tracked.snapshot = history, None
+    yield from history.open()
 
 
-def _conclude(table: _Table) -> Iterator[Change]:
-    if (ending := table.ending) and (book := table.book) and not table.waiting:
-        table.ending = None
-        if not book.game.over:
-            ended = replace(book.game, result=ending.result, reason=ending.reason)
-            yield from book.revise(ended, book.feed)
+def _apply_ending(tracked: _TrackedGame) -> Iterator[Change]:
+    if (ending := tracked.ending) and (history := tracked.history) and not tracked.waiting:
+        tracked.ending = None
+        if not history.game.over:
+            ended = replace(history.game, result=ending.result, reason=ending.reason)
+            yield from history.revise(ended, history.feed)
 
 
 def _with_berserk(game: Game, flagged: Game) -> Game:

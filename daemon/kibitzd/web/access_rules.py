@@ -64,11 +64,11 @@ def address(host: str, port: int) -> str:
 
 
 def links(host: str, port: int, tokens: Tokens) -> list[str]:
-    site = address(host, port)
+    server = address(host, port)
     return [
-        f"Boards    {site}/?token={tokens.operator}",
-        f"Review    {site}/review?token={tokens.operator}",
-        f"Overlays  {site}/overlay/?token={tokens.viewer}  (delayed and read-only)",
+        f"Boards    {server}/?token={tokens.operator}",
+        f"Review    {server}/review?token={tokens.operator}",
+        f"Overlays  {server}/overlay/?token={tokens.viewer}  (delayed and read-only)",
     ]
 
 

@@ -27,15 +27,15 @@ _HEADERS = {
 }
 
 
-def gate(tokens: Tokens, hosts: Collection[str], cookie: str) -> Middleware:
+def auth_middleware(tokens: Tokens, hosts: Collection[str], cookie: str) -> Middleware:
     throttle = Throttle()
 
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not is_our_host(request.host, hosts):
-            return answer({"error": "unknown host name; add it to the setting `hosts`"}, 403)
+            return json_response({"error": "unknown host name; add it to the setting `hosts`"}, 403)
         if not is_our_origin(request.headers.get("Origin"), request.host):
-            return answer({"error": "requests from other sites are refused"}, 403)
+            return json_response({"error": "requests from other sites are refused"}, 403)
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
         # The address comes first, so that a viewer's link is one even in the operator's browser.
         request[ROLE] = tokens.role(
@@ -43,21 +43,23 @@ def gate(tokens: Tokens, hosts: Collection[str], cookie: str) -> Middleware:
         )
         # By role too, so that a flood from an overlay's machine leaves the operator in control.
         if not throttle.admits((request.remote, request[ROLE])):
-            refusal = answer({"error": f"over {REQUESTS_PER_S} requests a second; slow down"}, 429)
+            refusal = json_response(
+                {"error": f"over {REQUESTS_PER_S} requests a second; slow down"}, 429
+            )
             refusal.headers["Retry-After"] = "1"
             return refusal
         page = request.path in ("/", "/review") and "text/html" in request.headers.get("Accept", "")
         if page and request[ROLE] is Role.OPERATOR and "token" in request.query:
-            return _remembered(request, cookie)
+            return _move_token_to_cookie(request, cookie)
         try:
             return await handler(request)
         except InputError as error:
-            return answer({"error": str(error)}, 400)
+            return json_response({"error": str(error)}, 400)
 
     return admit
 
 
-def _remembered(request: web.Request, cookie: str) -> web.Response:
+def _move_token_to_cookie(request: web.Request, cookie: str) -> web.Response:
     """Takes the operator's token out of the address bar, which is often on screen."""
     plain = request.rel_url.without_query_params("token")
     response = web.Response(status=303, headers={"Location": str(plain)})
@@ -69,20 +71,20 @@ async def add_headers(_request: web.Request, response: web.StreamResponse) -> No
     response.headers.update(_HEADERS)
 
 
-def needs(role: Role) -> Callable[[Callable[[web.Request], Awaitable[Any]]], Handler]:
+def require_role(role: Role) -> Callable[[Callable[[web.Request], Awaitable[Any]]], Handler]:
     def guard(handler: Callable[[web.Request], Awaitable[Any]]) -> Handler:
         async def guarded(request: web.Request) -> Any:
             if request[ROLE] >= role:
                 return await handler(request)
             error = f"this needs the {role.name.lower()}'s token; `kibitzd links` prints it"
-            return answer({"error": error}, 403 if request[ROLE] else 401)
+            return json_response({"error": error}, 403 if request[ROLE] else 401)
 
         return guarded
 
     return guard
 
 
-def answer(content: object, status: int = 200) -> web.Response:
+def json_response(content: object, status: int = 200) -> web.Response:
     return web.Response(
         body=msgspec.json.encode(content), status=status, content_type="application/json"
     )

@@ -11,7 +11,7 @@ _TROUBLE_SHARE, _TROUBLE_S = 0.1, 300
 _MEMORABLE_PLIES = 4
 
 
-class Board:
+class BoardState:
     def __init__(self, header: events.GameHeader, at: float) -> None:
         self.header, self.moved_at = header, at
         self.seqs = array("q", [header.seq])  # of its events; the journal has the rest
@@ -30,7 +30,7 @@ class Board:
     def plies(self) -> int:
         return self.moves[-1].ply if self.moves else 0
 
-    def note(self, event: events.Event, at: float) -> None:
+    def apply(self, event: events.Event, at: float) -> None:
         """A correction needs the earlier events, and so is not noted here."""
         self.seqs.append(event.seq)
         match event:

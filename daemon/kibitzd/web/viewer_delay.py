@@ -9,7 +9,7 @@ from itertools import count
 from typing import NamedTuple
 
 from kibitzd.config import Settings
-from kibitzd.sources.targets import Kind, parse_target
+from kibitzd.sources.targets import TargetKind, parse_target
 from kibitzd.tracking.messages import OFFLINE, REPLAY
 from kibitzd_models.errors import InputError
 from kibitzd_pipelines import events
@@ -18,7 +18,7 @@ ONLINE_PLIES = 3
 _UNDELAYED_PLIES = 5  # Lichess's exports show these at once.
 _DELAY = re.compile(r"(\d{1,5}(?:\.\d+)?) *(s|m|min|h|ply|plies)", re.ASCII)
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600}
-_PREFIXES = {Kind.ARENAS: "arena:", Kind.BROADCASTS: "broadcast:"}
+_PREFIXES = {TargetKind.ARENAS: "arena:", TargetKind.BROADCASTS: "broadcast:"}
 
 
 class Delay(NamedTuple):
@@ -26,7 +26,7 @@ class Delay(NamedTuple):
     plies: int = 0
 
 
-class Delays:
+class DelayRules:
     """Seconds and plies add up. For each, a rule that names a target beats one that does not."""
 
     def __init__(self, settings: Settings) -> None:
@@ -61,10 +61,10 @@ def _pattern(text: str, settings: Settings) -> str:
     if target.kind in _PREFIXES:
         return _PREFIXES[target.kind] + ".*"
     # Files of one name, or addresses on one host, are numbered, and share their rules.
-    return target.name if target.kind is Kind.GAME else re.escape(target.source) + r"(#\d+)?"
+    return target.name if target.kind is TargetKind.GAME else re.escape(target.source) + r"(#\d+)?"
 
 
-class Post(NamedTuple):
+class TimedEvent(NamedTuple):
     event: events.Event
     body: str
     at: float
@@ -76,13 +76,13 @@ class _Held:
     lag_plies: int
     real_plies: int = 0  # at least this many have been played on the real board
     over: bool = False
-    posts: deque[Post] = field(default_factory=deque)
+    timed_events: deque[TimedEvent] = field(default_factory=deque)
 
 
-class Embargo:
+class ViewerDelay:
     """Private events never come out, nor do those of a game whose beginning it has not seen."""
 
-    def __init__(self, delays: Delays) -> None:
+    def __init__(self, delays: DelayRules) -> None:
         self._delays = delays
         self._games: dict[str, _Held] = {}
         self._due: list[tuple[float, int, str]] = []
@@ -91,8 +91,8 @@ class Embargo:
     def delay_of(self, game: str) -> Delay:
         return held.delay if (held := self._games.get(game)) else Delay()
 
-    def hold(self, post: Post) -> None:
-        if not isinstance(event := post.event, events.GameEvent):
+    def hold(self, timed: TimedEvent) -> None:
+        if not isinstance(event := timed.event, events.GameEvent):
             return
         if isinstance(event, events.GameHeader):
             delay = self._delays.of(event)
@@ -109,8 +109,8 @@ class Embargo:
             held.real_plies, held.over = getattr(event, "keep_plies", 0), False
         elif isinstance(event, events.GameEnded):
             held.over = True
-        held.posts.append(post)
-        heapq.heappush(self._due, (post.at + held.delay.seconds, next(self._order), event.game))
+        held.timed_events.append(timed)
+        heapq.heappush(self._due, (timed.at + held.delay.seconds, next(self._order), event.game))
 
     def forget(self, game: str) -> None:
         self._games.pop(game, None)
@@ -119,16 +119,16 @@ class Embargo:
     def next_due(self) -> float | None:
         return self._due[0][0] if self._due else None
 
-    def release(self, now: float) -> Iterator[Post]:
+    def release(self, now: float) -> Iterator[TimedEvent]:
         """Each post's `at` becomes the time of its release."""
         while self._due and self._due[0][0] <= now:
             due, _, game = heapq.heappop(self._due)
-            while (held := self._games.get(game)) and held.posts and _is_free(held, due):
-                yield held.posts.popleft()._replace(at=due)
+            while (held := self._games.get(game)) and held.timed_events and _is_free(held, due):
+                yield held.timed_events.popleft()._replace(at=due)
 
 
 def _is_free(held: _Held, now: float) -> bool:
-    event, _, at = held.posts[0]
+    event, _, at = held.timed_events[0]
     if at + held.delay.seconds > now:
         return False
     if held.over or not (held.delay.plies and isinstance(event, events.Move | events.Prediction)):

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import structlog
 
-from kibitzd.web.viewer_delay import Post
+from kibitzd.web.viewer_delay import TimedEvent
 
 log = structlog.get_logger()
-MOST_CLIENTS, MOST_UNSENT_BYTES = 1000, 8 << 20
+MAX_CLIENTS, MAX_UNSENT_BYTES = 1000, 8 << 20
 _TEXT_FRAME = 0x81
 
 
 @dataclass(frozen=True)
-class Interest:
+class Subscription:
     """Empty means all."""
 
     types: frozenset[str] = frozenset()
@@ -37,11 +37,11 @@ def framed(text: str) -> bytes:
     return struct.pack("!BBQ", _TEXT_FRAME, 127, len(data)) + data
 
 
-class Audience:
+class WebSocketHub:
     def __init__(self, counts: Counter[str]) -> None:
         self._counts = counts
         # By what they want; None is the boards' states.
-        self._clients: dict[Interest | None, set[asyncio.Transport]] = {}
+        self._clients: dict[Subscription | None, set[asyncio.Transport]] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self._clients.values()))
@@ -51,29 +51,31 @@ class Audience:
         return None in self._clients
 
     @contextmanager
-    def joined(self, client: asyncio.Transport, interest: Interest | None) -> Iterator[None]:
-        self._clients.setdefault(interest, set()).add(client)
+    def joined(
+        self, client: asyncio.Transport, subscription: Subscription | None
+    ) -> Iterator[None]:
+        self._clients.setdefault(subscription, set()).add(client)
         try:
             yield
         finally:
-            self._clients[interest].remove(client)
-            if not self._clients[interest]:
-                del self._clients[interest]
+            self._clients[subscription].remove(client)
+            if not self._clients[subscription]:
+                del self._clients[subscription]
 
-    def tell(self, posts: Sequence[Post]) -> None:
-        for interest, clients in self._clients.items():
-            if interest:
+    def publish(self, timed_events: Sequence[TimedEvent]) -> None:
+        for subscription, clients in self._clients.items():
+            if subscription:
                 wanted = (
                     p.body
-                    for p in posts
-                    if interest.covers(p.event.type, getattr(p.event, "game", None))
+                    for p in timed_events
+                    if subscription.covers(p.event.type, getattr(p.event, "game", None))
                 )
                 self._write(clients, b"".join(map(framed, wanted)))
 
-    def show(self, boards: str) -> None:
+    def publish_boards(self, boards: str) -> None:
         self._write(self._clients.get(None, ()), framed(boards))
 
-    def disperse(self) -> None:
+    def close_all(self) -> None:
         for client in [client for clients in self._clients.values() for client in clients]:
             client.close()
 
@@ -81,7 +83,7 @@ class Audience:
         for client in clients if frames else ():
             if client.is_closing():
                 continue
-            if client.get_write_buffer_size() > MOST_UNSENT_BYTES:
+            if client.get_write_buffer_size() > MAX_UNSENT_BYTES:
                 log.warning(
                     "dropping a client that cannot keep up", peer=client.get_extra_info("peername")
                 )

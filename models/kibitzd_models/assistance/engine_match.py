@@ -10,24 +10,24 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.engine.stockfish import Search
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.protocol import Forecast
-from kibitzd_models.predictors.scorer.opening_book import Book
+from kibitzd_models.predictors.scorer.opening_book import OpeningBook
 from kibitzd_models.rules.notation import pack, unpack
 
-MOST_MOVES = 15
+MAX_MOVES = 15
 _FIRST_PLY = 16
 _OBVIOUS_P, _DECIDED_LEAD, _DECIDED_CHANCE = 0.7, 0.85, 0.87
-_LEAST_CLOCK_S = 10  # With less there is no time to ask anyone.
+_MIN_CLOCK_S = 10  # With less there is no time to ask anyone.
 # The suspicion that is tested: this share of the moves comes from a deeper search than ours.
 _ASSISTED_SHARE = 0.15
 # Added for each move, so that help somewhat rarer than that still mounts up.
-_LEANING = 0.01
+_BIAS = 0.01
 # Such a search picks a move that ours ranks this much lower 1/e times as often.
-_SECOND_THOUGHTS = 0.02
+_CHOICE_TEMPERATURE = 0.02
 _BEYOND_OUR_LINES = 0.1
-_LEAST_TIMED_MOVES, _MOST_ODDITY = 15, 0.75
+_MIN_TIMED_MOVES, _MAX_ODDITY = 15, 0.75
 
 
-class Mark(NamedTuple):
+class MoveMatch(NamedTuple):
     """One move, and what the human model expected in its place."""
 
     ply: int
@@ -40,7 +40,9 @@ class Mark(NamedTuple):
     weight: float  # log odds, for assistance against none
 
 
-def choose_turns(turns: Sequence[Turn], intuitions: Sequence[Forecast], book: Book) -> list[int]:
+def choose_turns(
+    turns: Sequence[Turn], intuitions: Sequence[Forecast], book: OpeningBook
+) -> list[int]:
     """Which of one side's turns to search. No choice depends on the move, or on a later one."""
     chosen = (
         index
@@ -48,13 +50,13 @@ def choose_turns(turns: Sequence[Turn], intuitions: Sequence[Forecast], book: Bo
         if turn.plies >= _FIRST_PLY
         and forecast.p[0] < _OBVIOUS_P
         and abs(forecast.lead) < _DECIDED_LEAD
-        and not turn.game.clocks[turn.plies].left_s < _LEAST_CLOCK_S
+        and not turn.game.clocks[turn.plies].left_s < _MIN_CLOCK_S
         and not book.games_with(turn, unpack(int(forecast.moves[0])))
     )
-    return [index for _, index in zip(range(MOST_MOVES), chosen, strict=False)]
+    return [index for _, index in zip(range(MAX_MOVES), chosen, strict=False)]
 
 
-def mark(turn: Turn, refined: Forecast, search: Search, uci: str) -> Mark | None:
+def match_move(turn: Turn, refined: Forecast, search: Search, uci: str) -> MoveMatch | None:
     """None if the search shows the game to be decided."""
     lines = search[-1]
     if not 1 - _DECIDED_CHANCE < lines[0].chance < _DECIDED_CHANCE:
@@ -63,12 +65,12 @@ def mark(turn: Turn, refined: Forecast, search: Search, uci: str) -> Mark | None
     lost = np.full(len(refined.moves), lines[0].chance - lines[-1].chance)
     lost[rows] = [lines[0].chance - line.chance for line in lines]
     # Outside our lines nothing is known, so there an engine is taken to choose as people do.
-    engine = refined.p * _BEYOND_OUR_LINES * exp(-lost.max() / _SECOND_THOUGHTS / 2)
-    engine[rows] += np.exp(-lost[rows] / _SECOND_THOUGHTS) / np.arange(1, len(rows) + 1) ** 0.5
+    engine = refined.p * _BEYOND_OUR_LINES * exp(-lost.max() / _CHOICE_TEMPERATURE / 2)
+    engine[rows] += np.exp(-lost[rows] / _CHOICE_TEMPERATURE) / np.arange(1, len(rows) + 1) ** 0.5
     engine /= engine.sum()
     p, rank = refined.of(uci)
     odds = 1 - _ASSISTED_SHARE + _ASSISTED_SHARE * engine[rank - 1] / (0.98 * p + 0.02)
-    return Mark(
+    return MoveMatch(
         turn.plies + 1,
         uci,
         p,
@@ -76,7 +78,7 @@ def mark(turn: Turn, refined: Forecast, search: Search, uci: str) -> Mark | None
         float(refined.p[rows[0]]),
         float(lost[rank - 1]),
         float(refined.p @ lost),
-        log(odds) + _LEANING,
+        log(odds) + _BIAS,
     )
 
 
@@ -86,8 +88,8 @@ def clock_oddity(think_s: Array, expected_think_s: Array) -> float:
     Never below 0: a natural rhythm is easy to fake, and clears nobody.
     """
     timed = ~np.isnan(think_s + expected_think_s)
-    if timed.sum() < _LEAST_TIMED_MOVES:
+    if timed.sum() < _MIN_TIMED_MOVES:
         return 0
     taken, expected = np.log1p(think_s[timed]), np.log1p(expected_think_s[timed])
     odds = timed.sum() / 16 * log(((taken - expected).var() + 0.02) / (taken.var() + 0.02))
-    return float(np.clip(odds, 0, _MOST_ODDITY))
+    return float(np.clip(odds, 0, _MAX_ODDITY))

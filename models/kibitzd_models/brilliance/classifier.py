@@ -22,11 +22,11 @@ class Classifier(NamedTuple):
     higher: Array  # how far on the other branch is; 0 in a leaf
     threshold: Array  # the least score that is flagged
 
-    def score(self, facts: Array) -> Array:
+    def score(self, features: Array) -> Array:
         """From 0 to 1, for a row of facts or for each of several."""
-        nodes = np.broadcast_to(self.roots, (*facts.shape[:-1], len(self.roots)))
+        nodes = np.broadcast_to(self.roots, (*features.shape[:-1], len(self.roots)))
         while (higher := self.higher[nodes]).any():
-            low = np.take_along_axis(facts, self.fact[nodes], -1) <= self.value[nodes]
+            low = np.take_along_axis(features, self.fact[nodes], -1) <= self.value[nodes]
             nodes = nodes + np.where(low, higher > 0, higher)
         scores: Array = self.value[nodes].mean(-1, dtype=np.float64)
         return scores

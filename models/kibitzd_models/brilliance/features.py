@@ -8,10 +8,10 @@ import chess
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.brilliance.move_analysis import Look
+from kibitzd_models.brilliance.move_analysis import MoveAnalysis
 from kibitzd_models.engine.stockfish import Search
 from kibitzd_models.game import Turn
-from kibitzd_models.rules.sacrifice import Offer, offer_of
+from kibitzd_models.rules.sacrifice import MaterialOffer, offer_of
 from kibitzd_models.rules.tactics import VALUES
 
 _FOLLOWED_PLIES = 12
@@ -19,59 +19,59 @@ _SHALLOW_DEPTHS = (1, 3, 5, 8)
 _CONVINCED = 0.07  # how near its final chance a move must stay to count as understood
 
 
-def facts(look: Look) -> Array:
-    kinds = (_rarity, _follow_up, _material, _exposure, _strength, _manner)
-    return np.array([fact for kind in kinds for fact in kind(look)], np.float32)
+def move_features(analysis: MoveAnalysis) -> Array:
+    kinds = (_rarity, _follow_up, _material, _exposure, _strength, _move_type)
+    return np.array([fact for kind in kinds for fact in kind(analysis)], np.float32)
 
 
-def _rarity(look: Look) -> Iterator[float]:
-    for forecast in (look.peers, look.club[0]):
-        p, rank = forecast.of(look.uci)
+def _rarity(analysis: MoveAnalysis) -> Iterator[float]:
+    for forecast in (analysis.peers, analysis.club[0]):
+        p, rank = forecast.of(analysis.uci)
         yield from (log(p + 1e-4), p, log(rank), float(forecast.p[0]))
     # How the position strikes a club player, before and after, against how it really stands.
-    truth, before = 2 * look.line.chance - 1, look.club[0].lead
-    reply = look.club[1] if len(look.club) > 1 else None
+    truth, before = 2 * analysis.line.chance - 1, analysis.club[0].lead
+    reply = analysis.club[1] if len(analysis.club) > 1 else None
     after = -reply.lead if reply else truth
     yield from (before, after, after - before, truth - after)
     yield float(reply.p[0]) if reply else 1
-    yield reply.of(look.offer.capture)[0] if reply and look.offer.capture else 0
+    yield reply.of(analysis.offer.capture)[0] if reply and analysis.offer.capture else 0
 
 
-def _follow_up(look: Look) -> Iterator[float]:
+def _follow_up(analysis: MoveAnalysis) -> Iterator[float]:
     """How hard the rest of the line is to see, and how long it goes on looking bad."""
-    pairs = zip(look.club_turns, look.club, strict=True)
+    pairs = zip(analysis.club_turns, analysis.club, strict=True)
     odds = [log(forecast.of(turn.played)[0] + 0.01) for turn, forecast in pairs]
     own, theirs = odds[2::2] or [0], odds[1::2] or [0]
     yield from (own[0], min(own), fmean(own), theirs[0], fmean(theirs))
-    truth = 2 * look.line.chance - 1
-    doubts = [truth - forecast.lead * (-1) ** ply for ply, forecast in enumerate(look.club)]
+    truth = 2 * analysis.line.chance - 1
+    doubts = [truth - forecast.lead * (-1) ** ply for ply, forecast in enumerate(analysis.club)]
     doubts += [0] * 8
     yield from (doubts[2], doubts[4], doubts[8], max(doubts[1:9]))
-    later = [offer_of(turn, turn.played) for turn in look.club_turns[2::2]]
-    later = later or [Offer(None, 0, 0, 0)]
+    later = [offer_of(turn, turn.played) for turn in analysis.club_turns[2::2]]
+    later = later or [MaterialOffer(None, 0, 0, 0)]
     yield from map(_squashed, (later[0].given, max(offer.given for offer in later)))
     yield from (sum(offer.sacrifice for offer in later), _squashed(max(o.pawns for o in later)))
     for back in (1, 2, 4):
-        earlier = Turn(look.turn.game, look.turn.plies - back)
+        earlier = Turn(analysis.turn.game, analysis.turn.plies - back)
         yield _squashed(offer_of(earlier, earlier.played).given) if earlier.plies >= 0 else 0
 
 
-def _material(look: Look) -> Iterator[float]:
-    offer = look.offer
+def _material(analysis: MoveAnalysis) -> Iterator[float]:
+    offer = analysis.offer
     yield from map(_squashed, (offer.pawns, offer.given, offer.settled))
     yield from (offer.sacrifice, offer.given >= 1)
-    yield from (offered_piece(look) == piece for piece in (chess.ROOK, chess.QUEEN))
-    yield offer.capture is not None and offer.capture[2:4] == look.uci[2:4]
-    deficits = list(_deficits(look))
+    yield from (offered_piece(analysis) == piece for piece in (chess.ROOK, chess.QUEEN))
+    yield offer.capture is not None and offer.capture[2:4] == analysis.uci[2:4]
+    deficits = list(_deficits(analysis))
     yield from map(_squashed, (max(deficits), *(deficits * 3)[1:3], deficits[-1]))
     yield sum(deficit >= 2 for deficit in deficits) / (_FOLLOWED_PLIES / 2)
-    yield look.line.moves[1:2] == [offer.capture]
-    yield _squashed(_balance(look.board, look.board.turn))
+    yield analysis.line.moves[1:2] == [offer.capture]
+    yield _squashed(_balance(analysis.board, analysis.board.turn))
 
 
-def _exposure(look: Look) -> Iterator[float]:
+def _exposure(analysis: MoveAnalysis) -> Iterator[float]:
     """What the opponent sees."""
-    board, move = look.board.copy(stack=False), look.move
+    board, move = analysis.board.copy(stack=False), analysis.move
     taken = board.piece_type_at(move.to_square)
     yield from (_squashed(int(VALUES[taken or 0])), board.is_check())
     board.push(move)
@@ -85,7 +85,7 @@ def _exposure(look: Look) -> Iterator[float]:
     loose = [_worth(board, square) for square in chess.SquareSet(pieces) if _loose(board, square)]
     yield from (len(loose), _squashed(sum(loose)), log1p(board.legal_moves.count()))
     checks = int(board.is_check())
-    for ply, turn in enumerate(look.club_turns[1:], 1):
+    for ply, turn in enumerate(analysis.club_turns[1:], 1):
         board.push(chess.Move.from_uci(turn.played))
         checks += ply % 2 == 0 and board.is_check()
     yield checks
@@ -101,19 +101,19 @@ def _worth(board: chess.Board, square: chess.Square) -> int:
     return int(VALUES[board.piece_type_at(square) or 0])
 
 
-def _strength(look: Look) -> Iterator[float]:
-    chance, rival = look.line.chance, look.next_best.chance
-    third = look.rivals[-1][-1].chance if look.rivals else rival
+def _strength(analysis: MoveAnalysis) -> Iterator[float]:
+    chance, rival = analysis.line.chance, analysis.next_best.chance
+    third = analysis.rivals[-1][-1].chance if analysis.rivals else rival
     yield from (chance, rival, abs(2 * rival - 1), max(chance - rival, 0), max(rival - chance, 0))
-    yield from (chance - third, (look.line.mate or 0) > 0, look.line.mover_cp == 0)
+    yield from (chance - third, (analysis.line.mate or 0) > 0, analysis.line.mover_cp == 0)
     for depth in _SHALLOW_DEPTHS:
-        early = _chance_at(look.probe, depth)
-        yield from (chance - early, early - _chance_at(look.rivals or look.probe, depth))
-    yield log(depth_needed(look))
+        early = _chance_at(analysis.probe, depth)
+        yield from (chance - early, early - _chance_at(analysis.rivals or analysis.probe, depth))
+    yield log(depth_needed(analysis))
 
 
-def _manner(look: Look) -> Iterator[float]:
-    board, move = look.board, look.move
+def _move_type(analysis: MoveAnalysis) -> Iterator[float]:
+    board, move = analysis.board, analysis.move
     check, capture = board.gives_check(move), board.is_capture(move)
     yield from (check, capture, not (check or capture), move.promotion not in (None, chess.QUEEN))
     yield from (board.piece_type_at(move.from_square) == piece for piece in chess.PIECE_TYPES)
@@ -123,28 +123,28 @@ def _manner(look: Look) -> Iterator[float]:
     yield chess.square_distance(move.from_square, move.to_square)
     yield chess.square_distance(move.to_square, board.king(not board.turn) or 0) / 7
     yield chess.popcount(board.occupied) / 32
-    yield len(look.peers.moves) / 40
+    yield len(analysis.peers.moves) / 40
 
 
-def offered_piece(look: Look) -> chess.PieceType | None:
-    if look.offer.capture is None:
+def offered_piece(analysis: MoveAnalysis) -> chess.PieceType | None:
+    if analysis.offer.capture is None:
         return None
-    board = look.board.copy(stack=False)
-    board.push(look.move)
-    return board.piece_type_at(chess.parse_square(look.offer.capture[2:4])) or chess.PAWN
+    board = analysis.board.copy(stack=False)
+    board.push(analysis.move)
+    return board.piece_type_at(chess.parse_square(analysis.offer.capture[2:4])) or chess.PAWN
 
 
-def depth_needed(look: Look) -> int:
+def depth_needed(analysis: MoveAnalysis) -> int:
     """The first depth from which Stockfish no longer underrates the move."""
-    doubted = [lines[0].chance < look.line.chance - _CONVINCED for lines in look.probe]
+    doubted = [lines[0].chance < analysis.line.chance - _CONVINCED for lines in analysis.probe]
     return max((depth for depth, doubt in enumerate(doubted, 1) if doubt), default=0) + 1
 
 
-def _deficits(look: Look) -> Iterator[int]:
+def _deficits(analysis: MoveAnalysis) -> Iterator[int]:
     """How far behind its starting material the mover is after each own move of the best line."""
-    board, us = look.board.copy(stack=False), look.board.turn
+    board, us = analysis.board.copy(stack=False), analysis.board.turn
     start = _balance(board, us)
-    for uci in look.line.moves[:_FOLLOWED_PLIES]:
+    for uci in analysis.line.moves[:_FOLLOWED_PLIES]:
         board.push(chess.Move.from_uci(uci))
         if board.turn != us:
             yield start - _balance(board, us)

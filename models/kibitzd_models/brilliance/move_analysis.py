@@ -1,13 +1,13 @@
-"""The deep look at one move: what Stockfish makes of it and its rivals, and what people do."""
+"""The deep search at one move: what Stockfish makes of it and its rivals, and what people do."""
 
 from dataclasses import dataclass, replace
 
 import chess
 
-from kibitzd_models.engine.stockfish import Effort, Line, Query, Search, Searcher
+from kibitzd_models.engine.stockfish import Effort, EngineLine, Query, Search, Searcher
 from kibitzd_models.game import Game, Player, Pool, Turn
 from kibitzd_models.predictors.protocol import Forecast, Predictor
-from kibitzd_models.rules.sacrifice import Offer, offer_of
+from kibitzd_models.rules.sacrifice import MaterialOffer, offer_of
 
 # With the effort to itself, a sacrifice is not pruned as it is among other moves.
 ON_THE_MOVE, ON_RIVALS = Effort(nodes=200_000, lines=1), Effort(nodes=120_000, lines=2)
@@ -16,11 +16,11 @@ _IMAGINED_PLIES = 9
 
 
 @dataclass(frozen=True)
-class Look:
+class MoveAnalysis:
     turn: Turn
     uci: str
     board: chess.Board
-    offer: Offer
+    offer: MaterialOffer
     probe: Search
     rivals: Search  # empty if the move is forced
     # None of these knows the clocks, which are not what makes a move beautiful.
@@ -34,31 +34,33 @@ class Look:
         return chess.Move.from_uci(self.uci)
 
     @property
-    def line(self) -> Line:
+    def line(self) -> EngineLine:
         return self.probe[-1][0]
 
     @property
-    def next_best(self) -> Line:
+    def next_best(self) -> EngineLine:
         """The best of the other moves."""
         return self.rivals[-1][0] if self.rivals else self.line
 
 
-def look_at(turn: Turn, uci: str, network: Predictor, search: Searcher) -> Look:
+def analyse_move(turn: Turn, uci: str, network: Predictor, search: Searcher) -> MoveAnalysis:
     """`uci` is a legal move. Nothing that came after the turn is read."""
     query, board = Query.of(turn), turn.game.board(turn.plies)
     probe = search(query.probe([uci], ON_THE_MOVE))
     others = [move.uci() for move in board.legal_moves if move.uci() != uci]
     rivals = search(query.probe(others, ON_RIVALS)) if others else ()
 
-    club, line = at_the_club(turn), probe[-1][0].moves[:_IMAGINED_PLIES]
+    club, line = as_club_game(turn), probe[-1][0].moves[:_IMAGINED_PLIES]
     rated = replace(club, white=turn.game.white, black=turn.game.black, pool=turn.game.pool)
     imagined = club.continued([*club.moves, *line], ())
     turns = [Turn(imagined, turn.plies + ahead) for ahead in range(len(line))]
     peers, *forecasts = network.predict([Turn(rated, turn.plies), *turns])
-    return Look(turn, uci, board, offer_of(turn, uci), probe, rivals, peers, turns, forecasts)
+    return MoveAnalysis(
+        turn, uci, board, offer_of(turn, uci), probe, rivals, peers, turns, forecasts
+    )
 
 
-def at_the_club(turn: Turn) -> Game:
+def as_club_game(turn: Turn) -> Game:
     """The game so far, as if between two club players with no clocks."""
     game, player = turn.game, Player(rating=CLUB_RATING)
     return Game(

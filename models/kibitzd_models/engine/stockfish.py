@@ -31,7 +31,7 @@ _INFO = re.compile(
 )
 
 
-class Line(NamedTuple):
+class EngineLine(NamedTuple):
     uci: str
     mover_cp: int  # mate in n is MATE_CP - n; being mated is its negative
     # Only a probe keeps these.
@@ -59,7 +59,7 @@ class Line(NamedTuple):
 
 
 # The best lines at each depth, shallowest first and best first.
-Search = tuple[tuple[Line, ...], ...]
+Search = tuple[tuple[EngineLine, ...], ...]
 
 
 class Effort(NamedTuple):
@@ -67,7 +67,7 @@ class Effort(NamedTuple):
     lines: int
 
 
-QUICK, PATIENT = Effort(nodes=9000, lines=5), Effort(nodes=25_000, lines=4)
+QUICK, CLASSICAL = Effort(nodes=9000, lines=5), Effort(nodes=25_000, lines=4)
 
 
 class Query(NamedTuple):
@@ -91,7 +91,7 @@ class Query(NamedTuple):
             board.pop()
         board.fullmove_number = 1
         moves = " ".join(turn.game.moves[turn.plies - since : turn.plies])
-        return cls(board.fen(), moves, turn.game.chess960, PATIENT if turn.classical else QUICK)
+        return cls(board.fen(), moves, turn.game.chess960, CLASSICAL if turn.classical else QUICK)
 
 
 # Blocks until it has the result. It raises `EngineError` if there can be none.
@@ -182,7 +182,7 @@ class Engine:
         )
         if query.only:
             commands += f" searchmoves {query.only}"
-        reports: list[tuple[int, list[Line]]] = []
+        reports: list[tuple[int, list[EngineLine]]] = []
         for text in self._ask(commands, "bestmove"):
             if info := _INFO.match(text):
                 depth, rank, unit, score, bound, nodes, uci, replies = info.groups()
@@ -194,7 +194,9 @@ class Engine:
                 if rank == "1" or not reports:
                     reports.append((int(depth), []))
                 reports[-1][1].append(
-                    Line(uci, cp, replies.strip(), int(nodes)) if query.only else Line(uci, cp)
+                    EngineLine(uci, cp, replies.strip(), int(nodes))
+                    if query.only
+                    else EngineLine(uci, cp)
                 )
         # The last report, cut off by the node limit, mixes two depths and may be out of order.
         by_depth = {

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import chess
 
-from kibitzd_models.game.clock import Clock, press, wind
+from kibitzd_models.game.clock import Clock, clock_after_move, initial_clock
 from kibitzd_models.game.time_control import TimeControl
 
 ONGOING = "*"
@@ -158,14 +158,14 @@ class Game:
 
     def _run_clocks(self, known: list[Clock]) -> list[Clock]:
         control, lichess = self.time_control, self.pool is Pool.LICHESS
-        clocks = known[:] or [wind(control, berserk=p.berserk) for p in self.players_at(0)]
+        clocks = known[:] or [initial_clock(control, berserk=p.berserk) for p in self.players_at(0)]
         first_move = 1 if self.start_fen == chess.STARTING_FEN else self.board(0).fullmove_number
         if first_move > 1 and not known and self.variant == STANDARD:
             # Joined in the middle, perhaps: the clocks may have run for a while.
             clocks = [Clock(clock.base_s, clock.increment_s) for clock in clocks]
         for ply in range(len(clocks) - 2, len(self.moves)):
             clocks.append(
-                press(
+                clock_after_move(
                     clocks[ply],
                     self.left_s[ply] if ply < len(self.left_s) else None,
                     self.elapsed_s[ply] if ply < len(self.elapsed_s) else None,

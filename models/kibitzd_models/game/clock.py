@@ -21,7 +21,7 @@ class Clock(NamedTuple):
     pace_s: float = nan  # a running average of think times
 
 
-def wind(control: TimeControl | None, *, berserk: bool = False) -> Clock:
+def initial_clock(control: TimeControl | None, *, berserk: bool = False) -> Clock:
     """The clock before a player's first move."""
     if control is None:
         return Clock()
@@ -31,7 +31,7 @@ def wind(control: TimeControl | None, *, berserk: bool = False) -> Clock:
     return Clock(base_s, increment_s, base_s)
 
 
-def press(
+def clock_after_move(
     clock: Clock,
     left_s: float | None,
     elapsed_s: float | None,

@@ -9,7 +9,7 @@ from kibitzd_models.io.limits import MAX_PLIES
 
 _STANDARD_NAMES = ("", "standard", "chess", "normal", "classical", "fromposition", "odds")
 _CHESS960_NAMES = re.compile(r"960|fischer|freestyle|wild/?fr")
-# A set-up position may have odd counts of men; it may not have what no move generator expects.
+# A set-up position may have odd counts of pieces; it may not have what no move generator expects.
 _HARMLESS = chess.STATUS_INVALID_CASTLING_RIGHTS | chess.STATUS_INVALID_EP_SQUARE
 _HARMLESS |= chess.STATUS_TOO_MUCH_MATERIAL | chess.STATUS_IMPOSSIBLE_CHECK
 

@@ -73,12 +73,12 @@ class TimeControl:
 
 
 def parse_time_control(text: str, *, online: bool = False) -> TimeControl | None:
-    """The likeliest of its `meanings`, or None if it states nothing usable."""
-    return next(iter(meanings(text, online=online)), None)
+    """The likeliest of its `possible_time_controls`, or None if it states nothing usable."""
+    return next(iter(possible_time_controls(text, online=online)), None)
 
 
 @lru_cache(maxsize=1024)
-def meanings(text: str, *, online: bool = False) -> tuple[TimeControl, ...]:
+def possible_time_controls(text: str, *, online: bool = False) -> tuple[TimeControl, ...]:
     """What a `TimeControl` tag may mean, the likeliest first.
 
     Chess servers always write seconds. Organisers write `25+10` and mean minutes.

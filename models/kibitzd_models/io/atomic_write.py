@@ -9,7 +9,7 @@ from kibitzd_models.errors import InputError
 
 
 @contextmanager
-def drafting(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Where to write what will take the file's place, if nothing goes wrong."""
     draft = path.with_name(path.name + ".draft")
     try:
@@ -21,13 +21,13 @@ def drafting(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing(path: Path, sources: Iterable[Path] = ()) -> Iterator[TextIO]:
+def atomic_text_file(path: Path, sources: Iterable[Path] = ()) -> Iterator[TextIO]:
     """For text. It never writes over one of the files that it is made from."""
     if path.exists() and any(map(path.samefile, sources)):
         raise InputError(f"{path} is one of the files being read; choose another name")
     if path.is_dir():
         raise InputError(f"{path} is a folder; give a file's name")
-    with drafting(path) as draft:
+    with atomic_path(path) as draft:
         try:
             out = draft.open("w", encoding="utf-8")
         except OSError as error:

@@ -12,4 +12,4 @@ class Conventions(NamedTuple):
     date_order: DateOrder | None = None
 
 
-UNSTATED = Conventions()
+NO_CONVENTIONS = Conventions()

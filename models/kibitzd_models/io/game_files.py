@@ -10,14 +10,14 @@ import structlog
 
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
-from kibitzd_models.io.conventions import UNSTATED, Conventions
+from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
 from kibitzd_models.io.lichess_json import decode_game
-from kibitzd_models.io.pgn_reader import Reading, read_pgn
+from kibitzd_models.io.pgn_reader import ParsedGame, read_pgn
 from kibitzd_models.io.text_files import join_lines, read_lines
 
 log = structlog.get_logger()
 _SUFFIXES = (".pgn", ".ndjson", ".zst", ".gz", ".bz2")
-_MOST_DOUBTS, _OPENING_LINES = 5, 10
+_MAX_DOUBTS, _OPENING_LINES = 5, 10
 _JSON_DOCUMENT = re.compile(r'\s*+(?:\{[ \t]*+\n|\[\s*+\{)\s*+"')
 _JSON_LINE = re.compile(r'\s*+\{\s*+"\w++"\s*+:')
 
@@ -39,7 +39,7 @@ def find_files(paths: Iterable[Path]) -> list[Path]:
 
 def read_games(
     files: Iterable[Path],
-    conventions: Conventions = UNSTATED,
+    conventions: Conventions = NO_CONVENTIONS,
     unreadable: Callable[[str, InputError], None] | None = None,
 ) -> Iterator[Game]:
     """Yields every game that can be followed. Each bad game is logged, and the rest go on.
@@ -60,7 +60,7 @@ def _playable(file: Path, conventions: Conventions) -> Iterator[Game]:
     for reading in read_file(file, conventions):
         game = reading.game
         for doubt in reading.doubts:
-            if doubt not in doubted and len(doubted) < _MOST_DOUBTS:
+            if doubt not in doubted and len(doubted) < _MAX_DOUBTS:
                 doubted.add(doubt)
                 log.warning("unclear tag", at=reading.where, doubt=doubt)
         if reading.problem:
@@ -85,7 +85,7 @@ def log_skipped_variant(game: Game) -> None:
     )
 
 
-def read_file(path: Path, conventions: Conventions = UNSTATED) -> Iterator[Reading]:
+def read_file(path: Path, conventions: Conventions = NO_CONVENTIONS) -> Iterator[ParsedGame]:
     lines = read_lines(path)
     opening = list(islice(lines, _OPENING_LINES))
     everything = chain(opening, lines)
@@ -99,7 +99,7 @@ def read_file(path: Path, conventions: Conventions = UNSTATED) -> Iterator[Readi
         yield from read_pgn(everything, str(path), conventions)
 
 
-def _read_document(text: str, path: Path) -> Iterator[Reading]:
+def _read_document(text: str, path: Path) -> Iterator[ParsedGame]:
     """One export, or a list of them."""
     if text.lstrip().startswith("{"):
         yield _read_json(text, str(path))
@@ -112,9 +112,9 @@ def _read_document(text: str, path: Path) -> Iterator[Reading]:
         yield _read_json(export, f"{path}, game {number}")
 
 
-def _read_json(text: str | msgspec.Raw, where: str) -> Reading:
+def _read_json(text: str | msgspec.Raw, where: str) -> ParsedGame:
     try:
         reading = decode_game(text).read()
     except (msgspec.DecodeError, RecursionError) as error:
-        return Reading(None, f"{where}: not a game from a Lichess export: {error}")
+        return ParsedGame(None, f"{where}: not a game from a Lichess export: {error}")
     return reading._replace(problem=reading.problem and f"{where}: {reading.problem}")

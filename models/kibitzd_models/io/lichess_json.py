@@ -10,7 +10,7 @@ from kibitzd_models.game import ONGOING, Game, Player, Pool
 from kibitzd_models.game.start_position import parse_setup
 from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.io.limits import MAX_TAG_CHARS
-from kibitzd_models.io.pgn_reader import Reading, with_line
+from kibitzd_models.io.pgn_reader import ParsedGame, with_line
 
 _RUNNING = (None, "created", "started")
 _NO_RESULT = ("aborted", "noStart", "unknownFinish")
@@ -28,7 +28,7 @@ class _Named(_Shape):
     title: _Text | None = None
 
 
-class Seat(_Shape):
+class PlayerJson(_Shape):
     user: _Named | None = None
     user_id: _Text | None = None
     color: str | None = None
@@ -46,9 +46,9 @@ class Seat(_Shape):
         )
 
 
-class _Seats(_Shape):
-    white: Seat = msgspec.field(default_factory=Seat)
-    black: Seat = msgspec.field(default_factory=Seat)
+class _Players(_Shape):
+    white: PlayerJson = msgspec.field(default_factory=PlayerJson)
+    black: PlayerJson = msgspec.field(default_factory=PlayerJson)
 
 
 class _Clock(_Shape):
@@ -66,7 +66,7 @@ class GameJson(_Shape):
     status: str | int | _Named | None = None
     status_name: str | None = None
     winner: str | None = None
-    players: _Seats = msgspec.field(default_factory=_Seats)
+    players: _Players = msgspec.field(default_factory=_Players)
     initial_fen: str | None = None
     moves: str = ""
     clocks: list[_Amount] = []
@@ -85,7 +85,7 @@ class GameJson(_Shape):
         no_winner = ONGOING if status in _NO_RESULT else "1/2-1/2"
         return {"white": "1-0", "black": "0-1"}.get(self.winner or "", no_winner), status
 
-    def read(self) -> Reading:
+    def read(self) -> ParsedGame:
         variant = self.variant.key if isinstance(self.variant, _Named) else self.variant
         try:
             variant, fen = parse_setup(
@@ -93,7 +93,7 @@ class GameJson(_Shape):
             )
             began = datetime.fromtimestamp(self.created_at // 1000, UTC)
         except (ValueError, OverflowError, OSError) as error:
-            return Reading(None, f"game {self.id}: {error}")
+            return ParsedGame(None, f"game {self.id}: {error}")
         result, reason = self.ending
         game = Game(
             id=self.id,
@@ -112,13 +112,13 @@ class GameJson(_Shape):
             rated=self.rated,
         )
         if not game.playable:
-            return Reading(game)
+            return ParsedGame(game)
         game, stopped = with_line(game, self.moves.split())
         # A game that ends between moves has one clock too many.
         game = replace(
             game, left_s=tuple(max(cs, 0) / 100 for cs in self.clocks[: len(game.moves)])
         )
-        return Reading(game, stopped and f"game {self.id}: {stopped}")
+        return ParsedGame(game, stopped and f"game {self.id}: {stopped}")
 
     def _time_control(self) -> TimeControl | None:
         if self.clock and min(self.clock.initial, self.clock.increment) >= 0:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kibitzd_models.game import CHESS960, STANDARD, Game, Pool
 from kibitzd_models.game.start_position import parse_setup
-from kibitzd_models.io.conventions import UNSTATED, Conventions
+from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
 from kibitzd_models.io.electronic_board import without_result_signal
 from kibitzd_models.io.limits import MAX_FEED_BYTES, MAX_PLIES
 from kibitzd_models.io.pgn_syntax import RawGame, split_games
@@ -17,7 +17,7 @@ from kibitzd_models.io.text_files import decode_lines
 from kibitzd_models.rules.notation import read_moves
 
 
-class Reading(NamedTuple):
+class ParsedGame(NamedTuple):
     """A game as far as it could be read, and what stopped the reading, if anything did."""
 
     game: Game | None
@@ -28,8 +28,8 @@ class Reading(NamedTuple):
 
 
 def read_pgn(
-    lines: Iterable[str], name: str, conventions: Conventions = UNSTATED
-) -> Iterator[Reading]:
+    lines: Iterable[str], name: str, conventions: Conventions = NO_CONVENTIONS
+) -> Iterator[ParsedGame]:
     """Yields every game. A bad one carries a problem that gives `name` and the line.
 
     Raises `InputError` at text that goes on for longer than any game.
@@ -39,10 +39,12 @@ def read_pgn(
         game, fault = _with_moves(header, raw)
         pairing = f"{header.white.name} - {header.black.name}"
         problem = fault and f"{name}:{fault[0]}: {pairing}: {fault[1]}"
-        yield Reading(game, problem, raw.result is not None, tuple(doubts), f"{name}:{raw.line}")
+        yield ParsedGame(game, problem, raw.result is not None, tuple(doubts), f"{name}:{raw.line}")
 
 
-def read_bytes(content: bytes, name: str, conventions: Conventions = UNSTATED) -> list[Reading]:
+def read_bytes(
+    content: bytes, name: str, conventions: Conventions = NO_CONVENTIONS
+) -> list[ParsedGame]:
     """Raises `InputError` if it cannot be read as text, or is too long to keep in memory."""
     return list(
         read_pgn(decode_lines(io.BytesIO(content), name, MAX_FEED_BYTES), name, conventions)

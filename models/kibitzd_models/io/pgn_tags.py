@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from math import log
 
 from kibitzd_models.game import ONGOING, Game, Player, Pool
-from kibitzd_models.game.time_control import TimeControl, meanings
+from kibitzd_models.game.time_control import TimeControl, possible_time_controls
 from kibitzd_models.io.conventions import Conventions
 from kibitzd_models.io.dates import parse_date, parse_time
 from kibitzd_models.io.pgn_syntax import RawGame, plain
@@ -79,7 +79,7 @@ def _time_control(
 ) -> TimeControl | None:
     if pool is Pool.OTHER and conventions.time_control:
         return conventions.time_control
-    candidates = meanings(text, online=pool is not Pool.OTHER)
+    candidates = possible_time_controls(text, online=pool is not Pool.OTHER)
     # The first reading only, so that a game read live and read afterwards agree.
     if first_s := raw.left_s.get(0):
         return min(candidates, key=lambda c: _mismatch(c, first_s), default=None)

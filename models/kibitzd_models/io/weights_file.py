@@ -13,7 +13,7 @@ from torch import nn
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.errors import ModelError
-from kibitzd_models.io.atomic_write import drafting
+from kibitzd_models.io.atomic_write import atomic_path
 
 FORMAT = 1
 
@@ -23,7 +23,7 @@ def write_weights(path: Path, arrays: Mapping[str, Array], about: Mapping[str, A
     metadata = {"kibitzd": json.dumps({"format": FORMAT, **about}, sort_keys=True)}
     path.parent.mkdir(parents=True, exist_ok=True)
     content = save({name: np.array(a, order="C") for name, a in arrays.items()}, metadata)
-    with drafting(path) as draft:
+    with atomic_path(path) as draft:
         draft.write_bytes(content)
 
 
@@ -58,7 +58,7 @@ def arrays_of(network: nn.Module) -> dict[str, Array]:
     return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
 
 
-def fill(network: nn.Module, arrays: Mapping[str, Array], what: str) -> None:
+def load_into(network: nn.Module, arrays: Mapping[str, Array], what: str) -> None:
     """Loads every weight or raises `ModelError`: a network is never left partly random."""
     wanted = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
     wrong = [

@@ -1,1 +1,1 @@
-"""Models that others have published, behind the same interface as the bundled one."""
+"""Models of human moves: one interface, the bundled scorer, and models that others published."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.kernels import kernel
-from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_models.rules.bitboards import first, has, rest
 from kibitzd_models.rules.notation import SETUP_HALFMOVES, SETUP_PLY
 from kibitzd_models.rules.position import (
@@ -27,10 +27,10 @@ BOARDS, HISTORY_PLIES = 8, 20
 ASSUMED_RATING = 1500  # None of these networks can be told that a rating is unknown.
 
 
-class Pictures(NamedTuple):
+class BoardPlanes(NamedTuple):
     """Turns as the mover sees them. Moves are packed, and mirrored for Black."""
 
-    men: Array  # (turns, BOARDS, 13) bitboards, newest first: ours, theirs, all set if repeated
+    pieces: Array  # (turns, BOARDS, 13) bitboards, newest first: ours, theirs, all set if repeated
     castling: Array  # (turns, 2, 2): ours and theirs, long and short
     en_passant: Array  # a bitboard, empty unless the capture is legal
     black: Array
@@ -46,13 +46,15 @@ class Pictures(NamedTuple):
         return unmirrored
 
 
-def take_pictures(sheets: Scoresheets) -> Pictures:
-    turns = len(sheets.plies)
+def encode_boards(turn_arrays: TurnArrays) -> BoardPlanes:
+    turns = len(turn_arrays.plies)
     shapes = ((BOARDS, 13), (2, 2), (), (), (), (), (HISTORY_PLIES,), (MAX_MOVES,), (MAX_MOVES,))
-    pictures = Pictures(*(np.zeros((turns, *shape), np.int64) for shape in shapes))
-    _develop(sheets, np.empty(sheets.plies.max() + 1, np.int64), pictures)
-    most = np.count_nonzero(pictures.legal, axis=1).max()
-    return pictures._replace(legal=pictures.legal[:, :most], written=pictures.written[:, :most])
+    board_planes = BoardPlanes(*(np.zeros((turns, *shape), np.int64) for shape in shapes))
+    _encode(turn_arrays, np.empty(turn_arrays.plies.max() + 1, np.int64), board_planes)
+    most = np.count_nonzero(board_planes.legal, axis=1).max()
+    return board_planes._replace(
+        legal=board_planes.legal[:, :most], written=board_planes.written[:, :most]
+    )
 
 
 def as_planes(bitboards: Array) -> Array:
@@ -62,23 +64,29 @@ def as_planes(bitboards: Array) -> Array:
 
 
 @kernel
-def _develop(sheets: Scoresheets, seen: Array, out: Pictures) -> None:
-    for turn in range(len(sheets.plies)):
-        setup, plies, chess960 = sheets.setups[turn], sheets.plies[turn], sheets.chess960[turn]
+def _encode(turn_arrays: TurnArrays, seen: Array, out: BoardPlanes) -> None:
+    for turn in range(len(turn_arrays.plies)):
+        setup, plies, chess960 = (
+            turn_arrays.setups[turn],
+            turn_arrays.plies[turn],
+            turn_arrays.chess960[turn],
+        )
         p, halfmoves = from_row(setup), setup[SETUP_HALFMOVES]
         for ply in range(plies + 1):
             age, black = plies - ply, (setup[SETUP_PLY] + ply) % 2 == 1
             seen[ply] = fingerprint(p)
-            if age < BOARDS and age <= sheets.remembered[turn]:
+            if age < BOARDS and age <= turn_arrays.remembered[turn]:
                 view = turned(p) if age % 2 else p
                 for piece in range(6):
-                    out.men[turn, age, piece] = view[piece] & view.ours
-                    out.men[turn, age, 6 + piece] = view[piece] & view.theirs
+                    out.pieces[turn, age, piece] = view[piece] & view.ours
+                    out.pieces[turn, age, 6 + piece] = view[piece] & view.theirs
                 for earlier in range(ply - 2, -1, -2):
-                    out.men[turn, age, 12] |= -int(seen[earlier] == seen[ply])
+                    out.pieces[turn, age, 12] |= -int(seen[earlier] == seen[ply])
             if age:
-                move = from_uci_view(p, int(sheets.moves[sheets.begins[turn] + ply]), black)
-                if age <= min(HISTORY_PLIES, sheets.remembered[turn]):
+                move = from_uci_view(
+                    p, int(turn_arrays.moves[turn_arrays.begins[turn] + ply]), black
+                )
+                if age <= min(HISTORY_PLIES, turn_arrays.remembered[turn]):
                     out.history[turn, -age] = to_uci_view(p, move, False, chess960)
                 halfmoves = 0 if has(p.pawns, move & 63) or victim(p, move) else halfmoves + 1
                 p = play(p, move)

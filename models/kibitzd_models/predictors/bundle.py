@@ -19,14 +19,14 @@ from kibitzd_models.predictors.classical_calibration import Calibration, elite_s
 from kibitzd_models.predictors.device import GPU_BATCH_ROWS
 from kibitzd_models.predictors.protocol import Forecast, Predictor, softmax
 from kibitzd_models.predictors.refiner import Refiner
-from kibitzd_models.predictors.scorer.opening_book import Book
+from kibitzd_models.predictors.scorer.opening_book import OpeningBook
 from kibitzd_models.predictors.scorer.predictor import Scorer
 
 log = structlog.get_logger()
 
 
 @dataclass
-class Fittings:
+class Heads:
     """What is fitted to a network's forecasts after it has been trained."""
 
     calibration: Calibration | None = None
@@ -34,7 +34,7 @@ class Fittings:
     classical_refiner: Refiner | None = None
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Fittings":
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Heads":
         kinds = {"calibration": Calibration, "refiner": Refiner, "classical_refiner": Refiner}
         return cls(
             **{
@@ -52,21 +52,21 @@ class Fittings:
 
 
 @dataclass
-class Bundle:
+class ModelBundle:
     kind: str
     network_version: str
     predictor: Predictor
-    fittings: Fittings
+    heads: Heads
     on_gpu: bool
     max_batch: int
     # Supplies think times and outcomes for a model that has none of its own.
-    understudy: Predictor | None = None
+    fallback: Predictor | None = None
     about: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         """Changes whenever any weight does."""
-        return f"{self.kind}-{digest([self.network_version.encode()], self.fittings.to_arrays())}"
+        return f"{self.kind}-{digest([self.network_version.encode()], self.heads.to_arrays())}"
 
     @property
     def cut_off(self) -> str | None:
@@ -74,24 +74,24 @@ class Bundle:
         cut_off: str | None = self.about.get("corpus", {}).get("cut_off")
         return cut_off
 
-    def postdates(self, game: Game) -> bool:
+    def may_have_seen(self, game: Game) -> bool:
         """Whether it could have been trained on the game. An undated one counts as old."""
         return self.cut_off is not None and game.began[: len(self.cut_off)] <= self.cut_off
 
     @property
     def scorer(self) -> Scorer:
-        scorer = self.understudy or self.predictor
+        scorer = self.fallback or self.predictor
         assert isinstance(scorer, Scorer)
         return scorer
 
     @property
-    def book(self) -> Book:
+    def book(self) -> OpeningBook:
         return self.scorer.book
 
     def predict(self, turns: Sequence[Turn]) -> list[Forecast]:
         """Calibrated forecasts for any number of turns. Each must have a legal move."""
         forecasts = self.predict_raw(turns)
-        if calibration := self.fittings.calibration:
+        if calibration := self.heads.calibration:
             return list(map(calibration.apply, turns, forecasts))
         return forecasts
 
@@ -116,7 +116,7 @@ class Bundle:
 
     def refine(self, turn: Turn, forecast: Forecast, search: Search) -> Forecast | None:
         """None if no refiner has been fitted for this model."""
-        online, classical = self.fittings.refiner, self.fittings.classical_refiner
+        online, classical = self.heads.refiner, self.heads.classical_refiner
         if online is None:
             return None
         share = elite_share(turn) if classical else 0
@@ -141,13 +141,13 @@ class Bundle:
 
     def _predict(self, turns: Sequence[Turn]) -> list[Forecast]:
         forecasts = self.predictor.predict(turns)
-        if self.understudy is None:
+        if self.fallback is None:
             return forecasts
         return [
             own._replace(
                 think_s=spare.think_s, outcome=spare.outcome if own.outcome is None else own.outcome
             )
-            for own, spare in zip(forecasts, self.understudy.predict(turns), strict=True)
+            for own, spare in zip(forecasts, self.fallback.predict(turns), strict=True)
         ]
 
 

@@ -19,13 +19,13 @@ from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.board_planes import (
     ASSUMED_RATING,
-    Pictures,
+    BoardPlanes,
     as_planes,
-    take_pictures,
+    encode_boards,
 )
 from kibitzd_models.predictors.device import runner_for
 from kibitzd_models.predictors.protocol import Forecast, softmax
-from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_models.predictors.turn_arrays import TurnArrays
 
 _WHERE = "they are in maia_weights/ at https://github.com/CSSLab/maia-chess"
 _Message = dict[int, list[bytes]]
@@ -45,14 +45,14 @@ class Maia1:
         self._runners = {int(f.name[5:9]): runner_for(read_network(f), device) for f in self.files}
 
     def predict(self, turns: Sequence[Turn]) -> list[Forecast]:
-        pictures = take_pictures(Scoresheets.of(turns))
-        planes, levels = input_planes(pictures), np.array([self._level(turn) for turn in turns])
+        board_planes = encode_boards(TurnArrays.of(turns))
+        planes, levels = input_planes(board_planes), np.array([self._level(turn) for turn in turns])
         forecasts: dict[int, Forecast] = {}
         for level in set(levels.tolist()):
             rows = np.flatnonzero(levels == level)
             for row, policy, value in zip(rows, *self._runners[level](planes[rows]), strict=True):
-                moves = pictures.uci_moves(row)
-                logits = policy[_policy_index()[pictures.legal[row, : len(moves)]]]
+                moves = board_planes.uci_moves(row)
+                logits = policy[_policy_index()[board_planes.legal[row, : len(moves)]]]
                 forecasts[row] = Forecast.from_logits(moves, logits, outcome=softmax(value))
         return [forecasts[row] for row in range(len(turns))]
 
@@ -61,12 +61,12 @@ class Maia1:
         return min(self._runners, key=lambda level: abs(level - rating // 100 * 100))
 
 
-def input_planes(pictures: Pictures) -> Array:
-    turns = len(pictures.black)
+def input_planes(board_planes: BoardPlanes) -> Array:
+    turns = len(board_planes.black)
     planes = np.zeros((turns, 112, 8, 8), np.float32)
-    planes[:, :104] = as_planes(pictures.men.reshape(turns, 104))
+    planes[:, :104] = as_planes(board_planes.pieces.reshape(turns, 104))
     uniform = np.column_stack(
-        [pictures.castling.reshape(turns, 4), pictures.black, pictures.halfmoves]
+        [board_planes.castling.reshape(turns, 4), board_planes.black, board_planes.halfmoves]
     )
     planes[:, 104:110] = uniform[..., None, None]
     planes[:, 111] = 1

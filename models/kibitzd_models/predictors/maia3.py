@@ -13,10 +13,10 @@ import torch
 from kibitzd_models.arrays import Array
 from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Turn
-from kibitzd_models.io.weights_file import fill
-from kibitzd_models.predictors.board_planes import ASSUMED_RATING, take_pictures
+from kibitzd_models.io.weights_file import load_into
+from kibitzd_models.predictors.board_planes import ASSUMED_RATING, encode_boards
 from kibitzd_models.predictors.protocol import Forecast, softmax
-from kibitzd_models.predictors.turn_arrays import OPPONENT_RATING, RATING, Scoresheets
+from kibitzd_models.predictors.turn_arrays import OPPONENT_RATING, RATING, TurnArrays
 from kibitzd_models.rules.notation import unpack
 
 SIZES = ("5m", "23m", "79m")
@@ -50,14 +50,16 @@ class Maia3:
             ) from error
         self._config = SimpleNamespace(**spec.config)
         network = models.MAIA3Model(self._config)
-        fill(network, _read_checkpoint(self.file), f"{self.file} is not Maia-3 {size}")
+        load_into(network, _read_checkpoint(self.file), f"{self.file} is not Maia-3 {size}")
         self._network, self._device = network.to(device).eval(), device
         self._numbers = {uci: number for number, uci in enumerate(utils.get_all_possible_moves())}
 
     def predict(self, turns: Sequence[Turn]) -> list[Forecast]:
-        sheets = Scoresheets.of(turns)
-        pictures = take_pictures(sheets)
-        ratings = np.nan_to_num(sheets.conditions[:, [RATING, OPPONENT_RATING]], nan=ASSUMED_RATING)
+        turn_arrays = TurnArrays.of(turns)
+        board_planes = encode_boards(turn_arrays)
+        ratings = np.nan_to_num(
+            turn_arrays.conditions[:, [RATING, OPPONENT_RATING]], nan=ASSUMED_RATING
+        )
         tokens = torch.stack([self._tokens(turn) for turn in turns]).to(self._device)
         half = torch.autocast("cuda", enabled=self._device.type == "cuda")
         with torch.inference_mode(), half:
@@ -65,9 +67,9 @@ class Maia3:
         policies, values = (output.float().cpu().numpy() for output in outputs[:2])
         forecasts = []
         for row in range(len(turns)):
-            moves = pictures.uci_moves(row)
+            moves = board_planes.uci_moves(row)
             numbers = [
-                self._numbers[unpack(m)] for m in pictures.written[row, : len(moves)].tolist()
+                self._numbers[unpack(m)] for m in board_planes.written[row, : len(moves)].tolist()
             ]
             outcome = softmax(values[row])[::-1]  # Maia-3 puts the loss first.
             forecasts.append(Forecast.from_logits(moves, policies[row, numbers], outcome=outcome))

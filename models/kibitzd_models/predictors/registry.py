@@ -10,7 +10,7 @@ from kibitzd_models.errors import ModelError
 from kibitzd_models.io.text_files import user_path
 from kibitzd_models.io.weights_file import read_weights, section, write_weights
 from kibitzd_models.predictors import maia1, maia3
-from kibitzd_models.predictors.bundle import Bundle, Fittings, digest
+from kibitzd_models.predictors.bundle import Heads, ModelBundle, digest
 from kibitzd_models.predictors.device import GPU_BATCH_ROWS, choose_device
 from kibitzd_models.predictors.otter import predictor as otter
 from kibitzd_models.predictors.protocol import Predictor
@@ -25,10 +25,12 @@ CHOICES = (
 _CPU_BATCH = {"scorer": 128, "otter": 32, "maia1": 128, "maia3": 16}
 
 
-def load_model(spec: str = "bundled", device: str = "auto", fittings: Path | None = None) -> Bundle:
+def load_model(
+    spec: str = "bundled", device: str = "auto", heads: Path | None = None
+) -> ModelBundle:
     """Loads a model, or raises `ModelError`.
 
-    `fittings` is a folder in which to look for a refiner that `kibitzd train` fitted to it.
+    `heads` is a folder in which to look for a refiner that `kibitzd train` fitted to it.
     """
     chosen = choose_device(device)
     kind, _, argument = spec.partition(":")
@@ -47,13 +49,13 @@ def load_model(spec: str = "bundled", device: str = "auto", fittings: Path | Non
         bundle = _from_file(user_path(spec), chosen)
     else:
         raise ModelError(f"{spec!r} is not a model; use {CHOICES}")
-    if fittings and (path := fittings_path(fittings, bundle)).exists():
-        bundle.fittings = Fittings.from_arrays(read_weights(path)[0])
+    if heads and (path := heads_path(heads, bundle)).exists():
+        bundle.heads = Heads.from_arrays(read_weights(path)[0])
     return bundle
 
 
 @cache
-def reference_model() -> Bundle:
+def reference_model() -> ModelBundle:
     """What brilliance, profiles and fair play measure against, whichever model predicts.
 
     Their classifiers, styles and thresholds were all fitted to it. Any thread may use it.
@@ -61,24 +63,24 @@ def reference_model() -> Bundle:
     return load_model("bundled", "cpu")
 
 
-def load_classifier(fittings: Path | None = None) -> Classifier:
+def load_classifier(heads: Path | None = None) -> Classifier:
     """The one that `kibitzd train --brilliance` left in that folder, or else the bundled one."""
-    if fittings and (own := fittings / CLASSIFIER_FILE).exists():
+    if heads and (own := heads / CLASSIFIER_FILE).exists():
         return Classifier.read(own)
     return Classifier.read(BUNDLED.with_name(CLASSIFIER_FILE))
 
 
-def fittings_path(folder: Path, bundle: Bundle) -> Path:
+def heads_path(folder: Path, bundle: ModelBundle) -> Path:
     return folder / f"{bundle.kind}-{bundle.network_version}.safetensors"
 
 
-def store_fittings(path: Path, fittings: Fittings) -> None:
+def store_heads(path: Path, heads: Heads) -> None:
     """Writes them into a model's own file, or into a new one."""
     arrays, about = read_weights(path) if path.exists() else ({}, {})
-    write_weights(path, arrays | fittings.to_arrays(), about)
+    write_weights(path, arrays | heads.to_arrays(), about)
 
 
-def _from_file(path: Path, device: torch.device, kind: str | None = None) -> Bundle:
+def _from_file(path: Path, device: torch.device, kind: str | None = None) -> ModelBundle:
     arrays, about = read_weights(path)
     kind = kind or about.get("kind")
     predictor: Predictor
@@ -92,12 +94,12 @@ def _from_file(path: Path, device: torch.device, kind: str | None = None) -> Bun
             f"{path} is no network from `kibitzd train`; if it is Otter's, use otter:{path}"
         )
     bundle = _bundle(kind, digest([], section(arrays, "network") or arrays), predictor, device)
-    bundle.fittings, bundle.about = Fittings.from_arrays(arrays), about
+    bundle.heads, bundle.about = Heads.from_arrays(arrays), about
     return bundle
 
 
-def _bundle(kind: str, version: str, predictor: Predictor, device: torch.device) -> Bundle:
+def _bundle(kind: str, version: str, predictor: Predictor, device: torch.device) -> ModelBundle:
     on_gpu = device.type == "cuda"
-    understudy = None if kind == "scorer" else _from_file(BUNDLED, device).predictor
+    fallback = None if kind == "scorer" else _from_file(BUNDLED, device).predictor
     batch = GPU_BATCH_ROWS[-1] if on_gpu else _CPU_BATCH[kind]
-    return Bundle(kind, version, predictor, Fittings(), on_gpu, batch, understudy)
+    return ModelBundle(kind, version, predictor, Heads(), on_gpu, batch, fallback)

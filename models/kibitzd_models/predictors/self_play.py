@@ -11,7 +11,7 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.engine.stockfish import Effort, Query, Searcher
 from kibitzd_models.game import Game, Player, Turn
 from kibitzd_models.game.time_control import TimeControl
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast, softmax
 from kibitzd_models.rules.notation import has_legal_move, pack, unpack
 
@@ -22,7 +22,7 @@ _REPERTOIRE_PLIES, _LOYALTY = 6, 6
 _ADVICE, _ADVICE_FROM_PLY, _RELAY_S = Effort(nodes=6000, lines=1), 14, (3, 5)
 
 
-class Persona(NamedTuple):
+class SyntheticPlayer(NamedTuple):
     name: str
     rating: int
     favourites: str = ""  # moves in UCI that it likes early on; they also seed its other tastes
@@ -30,8 +30,8 @@ class Persona(NamedTuple):
 
 
 def play_itself(
-    model: Bundle,
-    pairings: Sequence[tuple[Persona, Persona]],
+    model: ModelBundle,
+    pairings: Sequence[tuple[SyntheticPlayer, SyntheticPlayer]],
     control: TimeControl,
     seed: int,
     most_plies: int = 160,
@@ -56,7 +56,9 @@ def play_itself(
     return [game if game.over else replace(game, result="1/2-1/2", reason="draw") for game in games]
 
 
-def _move(turn: Turn, forecast: Forecast, persona: Persona, rng: np.random.Generator) -> Game:
+def _move(
+    turn: Turn, forecast: Forecast, persona: SyntheticPlayer, rng: np.random.Generator
+) -> Game:
     assert forecast.outcome is not None and forecast.think_s is not None
     game, plies = turn
     think_s, logits = forecast.think_s * rng.lognormal(0, _THINK_SPREAD), forecast.log_p

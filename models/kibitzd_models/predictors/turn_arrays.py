@@ -17,7 +17,7 @@ OPPONENT_CLOCK = CLOCK + len(Clock._fields)
 BASE, INCREMENT, LEFT, THINK, PACE = range(len(Clock._fields))
 
 
-class Scoresheets(NamedTuple):
+class TurnArrays(NamedTuple):
     """One row per turn, except for `moves`, which the rows point into."""
 
     moves: Array  # uint16, packed UCI
@@ -29,7 +29,7 @@ class Scoresheets(NamedTuple):
     conditions: Array  # float32; NaN where unknown
 
     @classmethod
-    def of(cls, turns: Sequence[Turn]) -> "Scoresheets":
+    def of(cls, turns: Sequence[Turn]) -> "TurnArrays":
         moves: list[int] = []
         begins, conditions = [], []
         last, begin = None, 0

@@ -9,53 +9,53 @@ import numpy as np
 
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, player_key
-from kibitzd_models.predictors.bundle import Bundle
-from kibitzd_models.profiles.clock_model import Tempo, manner
-from kibitzd_models.profiles.index import Lineup
-from kibitzd_models.profiles.observed_moves import Choices
+from kibitzd_models.predictors.bundle import ModelBundle
+from kibitzd_models.profiles.clock_model import ClockModel, clock_features
+from kibitzd_models.profiles.index import ProfileIndex
+from kibitzd_models.profiles.observed_moves import ObservedMoves
 from kibitzd_models.profiles.piece_tracking import move_counts
-from kibitzd_models.profiles.profile import Facts, Profile, game_mark
+from kibitzd_models.profiles.profile import Profile, ProfileMetadata, game_hash
 from kibitzd_models.profiles.repertoire import Repertoire, restlessness
 from kibitzd_models.profiles.style import Style
 
-LEAST_GAMES, MOST_GAMES = 10, 1500
-_LEAST_PLIES = 6
+MIN_GAMES, MAX_GAMES = 10, 1500
+_MIN_PLIES = 6
 # The book has every game, but the network reads only the latest moves, and no long endings.
 _MOVES_READ, _MOVES_A_GAME = 16_000, 40
 _GAMES_AT_ONCE = 16
-_TRIAL_SHARE, _MOST_TRIALS = 0.2, 60
+_TRIAL_SHARE, _MAX_TRIALS = 0.2, 60
 
 
 def usable_games(
-    games: Iterable[Game], before: str | None = None, latest: int = MOST_GAMES
+    games: Iterable[Game], before: str | None = None, latest: int = MAX_GAMES
 ) -> list[Game]:
     """The latest finished ones, once each, the oldest first. An undated one is before no date."""
     distinct = {
-        (game_mark(game), game.moves): game
+        (game_hash(game), game.moves): game
         for game in games
-        if game.over and game.playable and len(game.moves) >= _LEAST_PLIES
+        if game.over and game.playable and len(game.moves) >= _MIN_PLIES
         if before is None or (game.date or before) < before
     }
     return sorted(distinct.values(), key=lambda game: game.began)[-latest:]
 
 
-def build_profile(name: str, games: Sequence[Game], reference: Bundle) -> Profile:
+def build_profile(name: str, games: Sequence[Game], reference: ModelBundle) -> Profile:
     """`games` are from `usable_games`. Raises `InputError` if they are too few."""
-    if len(games) < LEAST_GAMES:
+    if len(games) < MIN_GAMES:
         raise InputError(
             f"too few games: {name} has {len(games)} finished ones, "
-            f"and a profile needs {LEAST_GAMES}; a hundred are better"
+            f"and a profile needs {MIN_GAMES}; a hundred are better"
         )
     sides = [(game, game.white.key == player_key(name)) for game in games]
     read = _read_latest(sides, reference)
     manners = [
         (game.speed, shown)
         for game, one in zip(games[-len(read) :], read, strict=True)
-        if (shown := manner(one.plies, one.think_s, one.expected_think_s)) is not None
+        if (shown := clock_features(one.plies, one.think_s, one.expected_think_s)) is not None
     ]
     dates = [game.date for game in games if game.date]
     latest, white = sides[-1]
-    facts = Facts(
+    metadata = ProfileMetadata(
         name=(latest.white if white else latest.black).name,
         network=reference.network_version,
         speeds=dict(Counter(game.speed for game in games).most_common()),
@@ -66,42 +66,44 @@ def build_profile(name: str, games: Sequence[Game], reference: Bundle) -> Profil
         restlessness=restlessness(sides),
     )
     profile = Profile(
-        facts,
+        metadata,
         Repertoire.tally(sides),
-        Style.fit(Choices.joined(read)),
-        Tempo.fit(manners),
+        Style.fit(ObservedMoves.joined(read)),
+        ClockModel.fit(manners),
         move_counts(sides),
-        np.array(list(map(game_mark, games))),
+        np.array(list(map(game_hash, games))),
     )
     return _with_usual_scores(profile, sides, read)
 
 
-def read_choices(sides: Sequence[tuple[Game, bool]], reference: Bundle) -> list[Choices]:
+def observe_moves(
+    sides: Sequence[tuple[Game, bool]], reference: ModelBundle
+) -> list[ObservedMoves]:
     """For games in which the player, who had White or not, made a move."""
     turns = [game.turns_of(white)[:_MOVES_A_GAME] for game, white in sides]
     forecasts = iter(reference.predict([turn for some in turns for turn in some]))
-    return [Choices.of(some, [next(forecasts) for _ in some]) for some in turns]
+    return [ObservedMoves.of(some, [next(forecasts) for _ in some]) for some in turns]
 
 
-def _read_latest(sides: Sequence[tuple[Game, bool]], reference: Bundle) -> list[Choices]:
-    read: list[Choices] = []
+def _read_latest(sides: Sequence[tuple[Game, bool]], reference: ModelBundle) -> list[ObservedMoves]:
+    read: list[ObservedMoves] = []
     while len(read) < len(sides) and sum(len(one.plies) for one in read) < _MOVES_READ:
-        read = read_choices(sides[: len(sides) - len(read)][-_GAMES_AT_ONCE:], reference) + read
+        read = observe_moves(sides[: len(sides) - len(read)][-_GAMES_AT_ONCE:], reference) + read
     return read
 
 
 def _with_usual_scores(
-    profile: Profile, sides: Sequence[tuple[Game, bool]], read: list[Choices]
+    profile: Profile, sides: Sequence[tuple[Game, bool]], read: list[ObservedMoves]
 ) -> Profile:
-    trials = min(_MOST_TRIALS, round(_TRIAL_SHARE * len(read)))
+    trials = min(_MAX_TRIALS, round(_TRIAL_SHARE * len(read)))
     earlier = replace(
         profile,
         repertoire=Repertoire.tally(sides[:-trials]),
-        style=Style.fit(Choices.joined(read[:-trials])),
+        style=Style.fit(ObservedMoves.joined(read[:-trials])),
     )
     book, style = (
         float(part.sum()) / trials
-        for part in Lineup([earlier]).weigh(Choices.joined(read[-trials:]))
+        for part in ProfileIndex([earlier]).weigh(ObservedMoves.joined(read[-trials:]))
     )
-    facts = msgspec.structs.replace(profile.facts, usual_book=book, usual_style=style)
-    return replace(profile, facts=facts)
+    metadata = msgspec.structs.replace(profile.metadata, usual_book=book, usual_style=style)
+    return replace(profile, metadata=metadata)

@@ -10,16 +10,16 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.game.time_control import SPEEDS
 
 _OPENING_PLIES = 20
-_LEAST_MOVES = 8  # in each phase, for a game to show a manner
+_MIN_MOVES = 8  # in each phase, for a game to show a manner
 # For each part of a manner: its mean over players, and its spread between them and between one
 # player's games. Measured on the training games.
 _POPULATION = np.array([0.0, -0.02, 0.54, 1.0, 0.085])
 _BETWEEN_PLAYERS = np.array([0.12, 0.09, 0.14, 0.09, 0.045])
 _BETWEEN_GAMES = np.array([0.16, 0.13, 0.09, 0.21, 0.08])
-_MOST_SURPRISE = 3  # in standard deviations; a game played with a child on one's lap says little
+_MAX_SURPRISE = 3  # in standard deviations; a game played with a child on one's lap says little
 
 
-def manner(plies: Array, think_s: Array, expected_think_s: Array) -> Array | None:
+def clock_features(plies: Array, think_s: Array, expected_think_s: Array) -> Array | None:
     """One side's game in five numbers, all on log time. None if too few moves were timed.
 
     They are how much slower than expected it was in the opening and afterwards, how erratic, how
@@ -27,7 +27,7 @@ def manner(plies: Array, think_s: Array, expected_think_s: Array) -> Array | Non
     """
     timed = ~np.isnan(think_s + expected_think_s)
     opening = plies[timed] < _OPENING_PLIES
-    if min(opening.sum(), (~opening).sum()) < _LEAST_MOVES:
+    if min(opening.sum(), (~opening).sum()) < _MIN_MOVES:
         return None
     taken, expected = np.log1p(think_s[timed]), np.log1p(expected_think_s[timed])
     excess, difficulty = taken - expected, expected - expected.mean()
@@ -38,14 +38,14 @@ def manner(plies: Array, think_s: Array, expected_think_s: Array) -> Array | Non
     )
 
 
-class Tempo(NamedTuple):
+class ClockModel(NamedTuple):
     """A player's usual manner at each of `SPEEDS`. Several players' stack on a second axis."""
 
     usual: Array
     games: Array
 
     @classmethod
-    def fit(cls, manners: Sequence[tuple[str, Array]]) -> "Tempo":
+    def fit(cls, manners: Sequence[tuple[str, Array]]) -> "ClockModel":
         excess, games = np.zeros((len(SPEEDS), len(_POPULATION))), np.zeros((len(SPEEDS), 1))
         for speed, shown in manners:
             if speed in SPEEDS:
@@ -71,6 +71,6 @@ class Tempo(NamedTuple):
 
 
 def _log_density(deviation: Array, variance: Array) -> Array:
-    squared = np.minimum(deviation**2 / variance, _MOST_SURPRISE**2)
+    squared = np.minimum(deviation**2 / variance, _MAX_SURPRISE**2)
     density: Array = -0.5 * (squared + np.log(variance)).sum(-1)
     return density

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.profiles.clock_model import Tempo
-from kibitzd_models.profiles.observed_moves import Choices
+from kibitzd_models.profiles.clock_model import ClockModel
+from kibitzd_models.profiles.observed_moves import ObservedMoves
 from kibitzd_models.profiles.profile import Profile
 from kibitzd_models.profiles.style import Style
 
 _NEAREST = 5
 
 
-class Likeness(NamedTuple):
+class ProfileScores(NamedTuple):
     """Log odds of each move (a row) under each profile (a column), against anyone of that rating.
 
     A move counts under `book` if the profile knows the position, and under `style` if not.
@@ -25,7 +25,7 @@ class Likeness(NamedTuple):
     style: Array
 
 
-class Lineup:
+class ProfileIndex:
     def __init__(self, profiles: Iterable[Profile] = ()) -> None:
         self.profiles = list(profiles)
         self.places = {profile.key: place for place, profile in enumerate(self.profiles)}
@@ -34,7 +34,7 @@ class Lineup:
         styles = zip(*(profile.style for profile in self.profiles), strict=True)
         tempos = zip(*(profile.tempo for profile in self.profiles), strict=True)
         self._style = Style(*(np.stack(part, -1, dtype=np.float32) for part in styles))
-        self.tempo = Tempo(*(np.stack(part, 1) for part in tempos))
+        self.tempo = ClockModel(*(np.stack(part, 1) for part in tempos))
         rows = [
             (*p.repertoire[:2], *p.mixture, np.full(len(p.repertoire.keys), place, np.int32))
             for place, p in enumerate(self.profiles)
@@ -53,7 +53,7 @@ class Lineup:
         """The players closest in style by Chess2vec, each with a cosine."""
         cosines, place = self._cosines[self.places[key]], self.places[key]
         others = [other for other in np.argsort(-cosines).tolist() if other != place]
-        return [(self.profiles[o].facts.name, float(cosines[o])) for o in others[:_NEAREST]]
+        return [(self.profiles[o].metadata.name, float(cosines[o])) for o in others[:_NEAREST]]
 
     @cached_property
     def _cosines(self) -> Array:
@@ -61,7 +61,7 @@ class Lineup:
 
         return chess2vec.likeness_in_style([profile.move_counts for profile in self.profiles])
 
-    def weigh(self, choices: Choices) -> Likeness:
+    def weigh(self, choices: ObservedMoves) -> ProfileScores:
         leanings = self._style.leanings(choices.shortlist, choices.plies, choices.black)
         style = (choices.chosen[:, None].astype(np.float32) @ leanings)[:, 0]
         p = choices.listed_p
@@ -77,4 +77,4 @@ class Lineup:
             odds[owners] = self._rest[rows] * np.exp(style[row, owners])
             odds[owners[played]] += self._own[rows][played] / choices.p[row]
             book[row], style[row, owners] = np.log(odds), 0
-        return Likeness(book, style)
+        return ProfileScores(book, style)

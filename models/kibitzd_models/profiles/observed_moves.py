@@ -15,7 +15,7 @@ from kibitzd_models.rules.notation import pack
 OUT_OF_BOOK = 0
 
 
-class Choices(NamedTuple):
+class ObservedMoves(NamedTuple):
     """A row for each move."""
 
     plies: Array  # played before it
@@ -30,7 +30,7 @@ class Choices(NamedTuple):
     expected_think_s: Array
 
     @classmethod
-    def of(cls, turns: Sequence[Turn], forecasts: Sequence[Forecast]) -> "Choices":
+    def of(cls, turns: Sequence[Turn], forecasts: Sequence[Forecast]) -> "ObservedMoves":
         """The turns are one side's, in order, from one game. There is at least one."""
         game = turns[-1].game
         plies = np.array([turn.plies for turn in turns])
@@ -57,11 +57,11 @@ class Choices(NamedTuple):
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Choices"]) -> "Choices":
+    def joined(cls, parts: Sequence["ObservedMoves"]) -> "ObservedMoves":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def rows(self, which: Array | slice) -> "Choices":
-        return Choices(*(column[which] for column in self))
+    def rows(self, which: Array | slice) -> "ObservedMoves":
+        return ObservedMoves(*(column[which] for column in self))
 
     @property
     def shortlist(self) -> Shortlist:

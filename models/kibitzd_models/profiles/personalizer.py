@@ -1,4 +1,4 @@
-"""Keeps the profiles of a shelf loaded, and applies them to batches of forecasts."""
+"""Keeps the profiles of a profile store loaded, and applies them to batches of forecasts."""
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
@@ -11,50 +11,52 @@ import torch
 
 from kibitzd_models.errors import KibitzError, ModelError
 from kibitzd_models.game import Turn
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast, Shortlist
 from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.predictors.scorer.predictor import Scorer, ScorerWeights
 from kibitzd_models.profiles.builder import build_profile
-from kibitzd_models.profiles.index import Lineup
+from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_models.profiles.profile import Profile
-from kibitzd_models.profiles.store import Shelf
+from kibitzd_models.profiles.store import ProfileStore
 
 log = structlog.get_logger()
 _NETWORKS_KEPT = 16
 
 
-class Personal(NamedTuple):
+class PersonalForecast(NamedTuple):
     forecast: Forecast
     reference: Forecast  # what the reference model expects of anyone; it owns its arrays
 
 
-class Stylist:
+class Personalizer:
     """`refresh` may run in one thread while another uses the rest."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self.lineup = Lineup()
-        self._shelf = shelf
+    def __init__(self, profile_store: ProfileStore) -> None:
+        self.profile_index = ProfileIndex()
+        self._profile_store = profile_store
         self._loaded: dict[tuple[Path, int], Profile | None] = {}
-        self._tuned: OrderedDict[int, tuple[Profile, Bundle | None]] = OrderedDict()
+        self._tuned: OrderedDict[int, tuple[Profile, ModelBundle | None]] = OrderedDict()
 
     def refresh(self) -> bool:
         """Whether any profile had been added, changed or deleted."""
-        if (stamps := list(self._shelf.stamps().items())) == list(self._loaded):
+        if (stamps := list(self._profile_store.stamps().items())) == list(self._loaded):
             return False
         self._loaded = {
             s: self._loaded[s] if s in self._loaded else self._read(s[0]) for s in stamps
         }
-        self.lineup = Lineup(filter(None, self._loaded.values()))
+        self.profile_index = ProfileIndex(filter(None, self._loaded.values()))
         return True
 
     def personalize(
-        self, bundle: Bundle, turns: Sequence[Turn], forecasts: Sequence[Forecast]
-    ) -> dict[int, Personal]:
+        self, bundle: ModelBundle, turns: Sequence[Turn], forecasts: Sequence[Forecast]
+    ) -> dict[int, PersonalForecast]:
         """For those turns, by index, at which an enrolled player is to move."""
-        if not (lineup := self.lineup):
+        if not (profile_index := self.profile_index):
             return {}
-        profiles = {i: p for i, turn in enumerate(turns) if (p := lineup.get(turn.mover.key))}
+        profiles = {
+            i: p for i, turn in enumerate(turns) if (p := profile_index.get(turn.mover.key))
+        }
         native = bundle.network_version == reference_model().network_version
         usual = [forecasts[i] for i in profiles]
         if not native:
@@ -65,7 +67,7 @@ class Stylist:
             assert anyone.shortlist
             start = (tuned[index], None) if index in tuned else (forecasts[index], anyone.shortlist)
             kept = anyone._replace(shortlist=Shortlist(*(part.copy() for part in anyone.shortlist)))
-            personal[index] = Personal(profile.personalize(turns[index], *start), kept)
+            personal[index] = PersonalForecast(profile.personalize(turns[index], *start), kept)
         return personal
 
     def _fine_tuned(
@@ -73,7 +75,7 @@ class Stylist:
     ) -> dict[int, Forecast]:
         by_player = defaultdict(list)
         for index, profile in profiles.items():
-            if profile.facts.fine_tuned:
+            if profile.metadata.fine_tuned:
                 by_player[profile.key].append(index)
         forecasts: dict[int, Forecast] = {}
         for rows in by_player.values():
@@ -81,11 +83,13 @@ class Stylist:
                 forecasts.update(zip(rows, own.predict([turns[row] for row in rows]), strict=True))
         return forecasts
 
-    def _network(self, profile: Profile) -> Bundle | None:
+    def _network(self, profile: Profile) -> ModelBundle | None:
         if id(profile) not in self._tuned:  # The entry holds the profile, so its id stays its own.
             reference, own = reference_model(), None
             try:
-                network = self._shelf.network(profile.facts.name, reference.scorer.network.shape)
+                network = self._profile_store.network(
+                    profile.metadata.name, reference.scorer.network.shape
+                )
                 scorer = Scorer(ScorerWeights(network, reference.book), torch.device("cpu"))
                 own = replace(reference, predictor=scorer)
             except ModelError as error:
@@ -97,20 +101,20 @@ class Stylist:
         return self._tuned[id(profile)][1]
 
     def _read(self, path: Path) -> Profile | None:
-        profile, reference = self._shelf.read_or_warn(path), reference_model()
-        if profile is None or profile.facts.network == reference.network_version:
+        profile, reference = self._profile_store.read_or_warn(path), reference_model()
+        if profile is None or profile.metadata.network == reference.network_version:
             return profile
-        name = profile.facts.name
+        name = profile.metadata.name
         log.info("rebuilding a profile that was made with another network", player=name)
         try:
-            games = self._shelf.games(name)
-            self._shelf.put(rebuilt := build_profile(name, games, reference), games)
+            games = self._profile_store.games(name)
+            self._profile_store.put(rebuilt := build_profile(name, games, reference), games)
         except (KibitzError, OSError) as error:
             log.warning("skipping a profile", player=name, cause=str(error))
             return None
         return rebuilt
 
 
-def current_lineup(shelf: Shelf) -> Lineup:
-    (stylist := Stylist(shelf)).refresh()
-    return stylist.lineup
+def load_profile_index(profile_store: ProfileStore) -> ProfileIndex:
+    (personalizer := Personalizer(profile_store)).refresh()
+    return personalizer.profile_index

@@ -1,4 +1,4 @@
-"""Follows each man from its starting square, and counts its moves."""
+"""Follows each piece from its starting square, and counts its moves."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,8 +12,8 @@ from kibitzd_models.game import Game
 from kibitzd_models.rules.notation import pack
 from kibitzd_models.rules.position import MIRROR_MOVE
 
-MEN, MOVES = 16, 64 * 64
-_PIECES = [chess.Board().piece_type_at(man) or 0 for man in range(MEN)]
+PIECES_PER_SIDE, MOVES = 16, 64 * 64
+_PIECES = [chess.Board().piece_type_at(piece_id) or 0 for piece_id in range(PIECES_PER_SIDE)]
 _KING = chess.E1
 _Moves = TypeVar("_Moves", int, Array)
 
@@ -23,38 +23,42 @@ def own_view(moves: _Moves, white: bool) -> _Moves:
     return (moves ^ (0 if white else MIRROR_MOVE)) % MOVES
 
 
-def men_by_ply(game: Game, plies: int) -> Iterator[dict[int, int]]:
+def pieces_by_ply(game: Game, plies: int) -> Iterator[dict[int, int]]:
     """Who stands where before each ply and after the last, in one dictionary that changes.
 
-    A man is known by its starting square from its own side. In a game that starts elsewhere,
+    A piece is known by its starting square from its own side. In a game that starts elsewhere,
     none is known. A pawn taken en passant stays until its square is used.
     """
     usual = game.start_fen == chess.STARTING_FEN and not game.chess960
-    men = {square: man for man in range(MEN * usual) for square in (man, chess.square_mirror(man))}
-    yield men
+    pieces = {
+        square: piece_id
+        for piece_id in range(PIECES_PER_SIDE * usual)
+        for square in (piece_id, chess.square_mirror(piece_id))
+    }
+    yield pieces
     for move in map(pack, game.moves[:plies]):
         origin, target = move & 63, move >> 6 & 63
         if usual:
-            men[target] = men.pop(origin)
-            if men[target] == _KING and abs(target - origin) == 2:
-                men[(origin + target) // 2] = men.pop(origin + (3 if target > origin else -4))
-        yield men
+            pieces[target] = pieces.pop(origin)
+            if pieces[target] == _KING and abs(target - origin) == 2:
+                pieces[(origin + target) // 2] = pieces.pop(origin + (3 if target > origin else -4))
+        yield pieces
 
 
 def move_counts(sides: Iterable[tuple[Game, bool]]) -> Array:
-    """For games and whether the player had White: rows of `man * MOVES + move`, and its plays."""
+    """Rows of `piece_id * MOVES + move` and its plays. A side is a game and "had White"."""
     plays: Counter[int] = Counter()
     for game, white in sides:
         plies = len(game.moves)
-        for ply, men in zip(range(plies), men_by_ply(game, plies), strict=False):
-            if men and ply % 2 != white:
+        for ply, pieces in zip(range(plies), pieces_by_ply(game, plies), strict=False):
+            if pieces and ply % 2 != white:
                 move = pack(game.moves[ply])
-                plays[men[move & 63] * MOVES + own_view(move, white)] += 1
+                plays[pieces[move & 63] * MOVES + own_view(move, white)] += 1
     return np.array(sorted(plays.items()), np.int32).reshape(-1, 2)
 
 
 def destinations(counts: Array) -> Array:
-    """How often each kind of man, pawns first, went to each square."""
+    """How often each kind of piece, pawns first, went to each square."""
     cells, plays = counts.T
     squares = np.zeros((len(chess.PIECE_TYPES), 64))
     np.add.at(squares, (np.take(_PIECES, cells // MOVES) - 1, cells % MOVES >> 6), plays)

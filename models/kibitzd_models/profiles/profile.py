@@ -10,14 +10,14 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.game import Game, Turn, player_key
 from kibitzd_models.predictors.protocol import Forecast, Shortlist
 from kibitzd_models.predictors.scorer.opening_book import BOOK_PLIES, position_keys
-from kibitzd_models.profiles.clock_model import Tempo
+from kibitzd_models.profiles.clock_model import ClockModel
 from kibitzd_models.profiles.repertoire import Repertoire
 from kibitzd_models.profiles.style import Style
 
 _RECOGNISED_AT_PLY = 18
 
 
-class Facts(msgspec.Struct, frozen=True, kw_only=True):
+class ProfileMetadata(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     network: str  # the version whose traits the style is made of
     speeds: dict[str, int]  # games at each
@@ -36,16 +36,16 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Profile:
-    facts: Facts
+    metadata: ProfileMetadata
     repertoire: Repertoire
     style: Style
-    tempo: Tempo
+    tempo: ClockModel
     move_counts: Array  # for Chess2vec
     game_marks: Array
 
     @property
     def key(self) -> str:
-        return player_key(self.facts.name)
+        return player_key(self.metadata.name)
 
     @cached_property
     def mixture(self) -> tuple[Array, Array]:
@@ -53,7 +53,7 @@ class Profile:
 
     def has_seen(self, game: Game) -> bool:
         """Whether it was built from this game, which may still be in its opening."""
-        return game_mark(game) in self.game_marks
+        return game_hash(game) in self.game_marks
 
     def personalize(self, turn: Turn, forecast: Forecast, shortlist: Shortlist | None) -> Forecast:
         """`shortlist` is the reference network's. Without it, the style is left out."""
@@ -73,7 +73,7 @@ class Profile:
         return Forecast(moves[order], p[order], think_s, forecast.outcome)
 
 
-def game_mark(game: Game) -> int:
+def game_hash(game: Game) -> int:
     """Not its id, which differs between a file and a live source."""
-    facts = (game.white.key, game.black.key, game.date, game.moves[:_RECOGNISED_AT_PLY])
-    return int.from_bytes(hashlib.blake2b(repr(facts).encode(), digest_size=7).digest())
+    metadata = (game.white.key, game.black.key, game.date, game.moves[:_RECOGNISED_AT_PLY])
+    return int.from_bytes(hashlib.blake2b(repr(metadata).encode(), digest_size=7).digest())

@@ -12,7 +12,7 @@ from kibitzd_models.game import Game
 from kibitzd_models.predictors.scorer.opening_book import BOOK_PLIES, position_keys
 from kibitzd_models.rules.notation import pack, unpack
 
-_HALF_LIFE_GAMES, _LEAST_WEIGHT = 200, 0.2
+_HALF_LIFE_GAMES, _MIN_WEIGHT = 200, 0.2
 # The population counts as this many games. Repeats count for less, as people change their minds.
 _PRIOR_GAMES, _REPEAT_POWER = 2.0, 0.85
 _HISTORY_GAMES, _SPELL_GAMES = 500, 10
@@ -34,7 +34,7 @@ class Repertoire(NamedTuple):
             own = slice(int(white != game.white_to_move(0)), min(BOOK_PLIES, len(game.moves)), 2)
             keys.append(position_keys(game, BOOK_PLIES)[own])
             moves += map(pack, game.moves[own])
-            weights += [max(_LEAST_WEIGHT, 0.5 ** (age / _HALF_LIFE_GAMES))] * len(keys[-1])
+            weights += [max(_MIN_WEIGHT, 0.5 ** (age / _HALF_LIFE_GAMES))] * len(keys[-1])
         plays = np.column_stack([np.concatenate(keys), np.array(moves, np.int64)])
         rows, which = np.unique(plays, axis=0, return_inverse=True)
         totals = np.bincount(which.ravel(), weights, len(rows))

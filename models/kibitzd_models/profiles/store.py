@@ -16,24 +16,24 @@ from kibitzd_models.game import Game, player_key
 from kibitzd_models.game.stored_game import StoredGame
 from kibitzd_models.io.weights_file import (
     arrays_of,
-    fill,
+    load_into,
     prefixed,
     read_weights,
     section,
     write_weights,
 )
 from kibitzd_models.predictors.scorer.network import MoveScorer, Shape
-from kibitzd_models.profiles.clock_model import Tempo
-from kibitzd_models.profiles.profile import Facts, Profile
+from kibitzd_models.profiles.clock_model import ClockModel
+from kibitzd_models.profiles.profile import Profile, ProfileMetadata
 from kibitzd_models.profiles.repertoire import Repertoire
 from kibitzd_models.profiles.style import Style
 
 log = structlog.get_logger()
 _KIND, _SUFFIX = "profile", ".profile"
-_MOST_BYTES = 990_000
+_MAX_BYTES = 990_000
 
 
-class Shelf:
+class ProfileStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -64,10 +64,10 @@ class Shelf:
         arrays, about = read_weights(path)
         try:
             return Profile(
-                msgspec.convert(about[_KIND], Facts),
+                msgspec.convert(about[_KIND], ProfileMetadata),
                 Repertoire(**section(arrays, "repertoire")),
                 Style(**section(arrays, "style")),
-                Tempo(**section(arrays, "tempo")),
+                ClockModel(**section(arrays, "tempo")),
                 arrays["move_counts"],
                 arrays["game_marks"],
             )
@@ -96,19 +96,19 @@ class Shelf:
         arrays = {"move_counts": profile.move_counts, "game_marks": profile.game_marks}
         for part in ("repertoire", "style", "tempo"):
             arrays |= prefixed(getattr(profile, part)._asdict(), part)
-        room = _MOST_BYTES - _size(arrays)
+        room = _MAX_BYTES - _size(arrays)
         while len(packed := _packed(games)) > room:
             games = games[len(games) - int(0.97 * len(games) * room / len(packed)) :]
-        about = {"kind": _KIND, _KIND: msgspec.to_builtins(profile.facts)}
+        about = {"kind": _KIND, _KIND: msgspec.to_builtins(profile.metadata)}
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_weights(self.path(profile.facts.name), arrays | {"games": packed}, about)
-        if not profile.facts.fine_tuned:
-            self.network_path(profile.facts.name).unlink(missing_ok=True)
+        write_weights(self.path(profile.metadata.name), arrays | {"games": packed}, about)
+        if not profile.metadata.fine_tuned:
+            self.network_path(profile.metadata.name).unlink(missing_ok=True)
 
     def network(self, name: str, shape: Shape) -> MoveScorer:
         """Raises `ModelError` if it is missing or damaged."""
         network, path = MoveScorer(shape), self.network_path(name)
-        fill(network, read_weights(path)[0], f"{path} is damaged")
+        load_into(network, read_weights(path)[0], f"{path} is damaged")
         return network
 
     def put_network(self, name: str, network: MoveScorer) -> None:

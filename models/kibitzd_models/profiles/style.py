@@ -11,12 +11,12 @@ import numpy as np
 from kibitzd_models.arrays import Array
 from kibitzd_models.kernels import typed_kernel
 from kibitzd_models.predictors.protocol import Forecast, Shortlist
-from kibitzd_models.profiles.observed_moves import OUT_OF_BOOK, Choices
+from kibitzd_models.profiles.observed_moves import OUT_OF_BOOK, ObservedMoves
 
 _TASTE_RIDGE, _HABIT_RIDGE = 400, 10
 _HABIT_PLIES = 30
 _SQUARE_PAIRS = 64 * 64
-_LEAST_P = 1e-4
+_MIN_P = 1e-4
 _NO_HABIT = 0  # a1 to a1
 
 
@@ -27,7 +27,7 @@ class Style(NamedTuple):
     habits: Array  # for each early move, by colour and squares, whatever the position
 
     @classmethod
-    def fit(cls, choices: Choices) -> "Style":
+    def fit(cls, choices: ObservedMoves) -> "Style":
         # A position that comes up again is the repertoire's business, and would swamp the rest.
         fresh = choices.keys == OUT_OF_BOOK
         fresh[np.unique(choices.keys, return_index=True)[1]] = True
@@ -74,12 +74,12 @@ def _lean(
 ) -> None:
     usual_log_p = 0.0
     for chance in listed_p:
-        usual_log_p += chance * np.log(chance + _LEAST_P)
+        usual_log_p += chance * np.log(chance + _MIN_P)
     total = 0.0
     for move in range(len(moves)):
         for rank in range(len(listed)):
             if listed[rank] == moves[move]:
-                leaning = taste[-1] * (np.log(listed_p[rank] + _LEAST_P) - usual_log_p)
+                leaning = taste[-1] * (np.log(listed_p[rank] + _MIN_P) - usual_log_p)
                 for trait in range(traits.shape[1]):
                     leaning += taste[trait] * traits[rank, trait]
                 p[move] *= np.exp(leaning + habits[rank])
@@ -89,7 +89,7 @@ def _lean(
 
 
 def _traits(shortlist: Shortlist) -> Array:
-    log_p = np.log(shortlist.p + _LEAST_P)
+    log_p = np.log(shortlist.p + _MIN_P)
     log_p -= (shortlist.p * log_p).sum(-1, keepdims=True)
     return np.concatenate([shortlist.traits, log_p[..., None]], -1)
 

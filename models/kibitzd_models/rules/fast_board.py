@@ -6,7 +6,7 @@ import numpy as np
 from chess import KING, PAWN
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.kernels import brief, inline, kernel
+from kibitzd_models.kernels import gil_kernel, inline, kernel
 from kibitzd_models.rules.bitboards import RANK_1, first, has, last, rest
 from kibitzd_models.rules.notation import SETUP_HALFMOVES, SETUP_PLY, pack, read_moves_from, setup
 from kibitzd_models.rules.position import (
@@ -29,7 +29,7 @@ _LOWER = 32  # added to a capital letter
 _FEN_CHARS, _SAN_CHARS = 90, 8
 
 
-class Diagram:
+class FastBoard:
     """Every move that it is given must be legal, but for `read`."""
 
     __slots__ = ("_chess960", "_row", "fen")
@@ -52,8 +52,8 @@ class Diagram:
         ply, halfmoves = self._row[SETUP_PLY:].tolist()
         self.fen = f"{written.tobytes().decode()} {halfmoves} {ply // 2 + 1}"
 
-    def after(self, uci: str) -> "Diagram":
-        later = Diagram.__new__(Diagram)
+    def after(self, uci: str) -> "FastBoard":
+        later = FastBoard.__new__(FastBoard)
         later._row, later._chess960 = self._row.copy(), self._chess960
         later.play([uci])
         return later
@@ -87,7 +87,7 @@ def _put_square(text: Array, at: int, square: int) -> int:
     return _put(text, _put(text, at, _A + (square & 7)), _ZERO + 1 + (square >> 3))
 
 
-@brief
+@gil_kernel
 def _play(row: Array, line: Array, legal: Array, text: Array) -> int:
     """Updates the row, and writes the FEN up to its counters."""
     p = from_row(row)
@@ -102,7 +102,7 @@ def _play(row: Array, line: Array, legal: Array, text: Array) -> int:
 
     black = row[SETUP_PLY] % 2 == 1
     whites = turned(p) if black else p
-    at = _put(text, _write_men(whites, text), _SPACE)
+    at = _put(text, _write_pieces(whites, text), _SPACE)
     side = _B if black else _W
     rights = at = _put(text, _put(text, at, side), _SPACE)
     at = _write_rights(turned(whites), _LOWER, text, _write_rights(whites, 0, text, at))
@@ -117,7 +117,7 @@ def _play(row: Array, line: Array, legal: Array, text: Array) -> int:
 
 
 @kernel
-def _write_men(whites: Position, text: Array) -> int:
+def _write_pieces(whites: Position, text: Array) -> int:
     at = 0
     for rank in range(7, -1, -1):
         for square in range(8 * rank, 8 * rank + 8):
@@ -145,7 +145,7 @@ def _write_rights(p: Position, case: int, text: Array, at: int) -> int:
     return at
 
 
-@brief
+@gil_kernel
 def _write_moves(row: Array, choices: Array, legal: Array, text: Array) -> int:
     p, black, at = from_row(row), row[SETUP_PLY] % 2 == 1, 0
     for written in choices:

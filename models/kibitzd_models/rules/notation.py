@@ -8,7 +8,7 @@ import chess
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.kernels import brief
+from kibitzd_models.kernels import gil_kernel
 from kibitzd_models.rules.position import (
     MAX_MOVES,
     from_board,
@@ -43,7 +43,7 @@ def unpack(move: int) -> str:
 
 @lru_cache(maxsize=1024)
 def setup(fen: str, chess960: bool) -> Array:
-    """A starting position as a row: `Position`, then plies played and the halfmove clock."""
+    """A starting position as a row: `ChainedPosition`, then plies played and the halfmove clock."""
     board = chess.Board(fen, chess960=chess960)
     return np.array([*from_board(board), board.ply(), board.halfmove_clock], dtype=np.int64)
 
@@ -88,7 +88,7 @@ def _pattern(san: str) -> int:
     return pattern
 
 
-@brief
+@gil_kernel
 def _resolve(start: Array, chess960: bool, moves: Array, legal: Array) -> tuple[int, int]:
     """Replaces each pattern in `moves` with the one legal move that fits it."""
     p, black = from_row(start), start[SETUP_PLY] % 2 == 1
@@ -122,7 +122,7 @@ def has_legal_move(fen: str, chess960: bool, moves: Sequence[str]) -> bool:
     return _count_moves(setup(fen, chess960), line, np.empty(MAX_MOVES, np.int64)) > 0
 
 
-@brief
+@gil_kernel
 def _count_moves(start: Array, line: Array, legal: Array) -> int:
     p = from_row(start)
     for ply in range(len(line)):

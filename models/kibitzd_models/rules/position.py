@@ -29,7 +29,7 @@ from kibitzd_models.rules.bitboards import (
     wrapping_product,
 )
 
-# No arrangement of men is known to allow even 300 moves.
+# No arrangement of pieces is known to allow even 300 moves.
 MAX_MOVES = 448
 MIRROR_MOVE = 56 | 56 << 6
 
@@ -62,7 +62,7 @@ def from_row(row: Array) -> Position:
 
 @inline
 def turned(p: Position) -> Position:
-    """The same men from the other side of the table: the position after a pass."""
+    """The same pieces from the other side of the table: the position after a pass."""
     return Position(
         mirror(p.pawns),
         mirror(p.knights),
@@ -102,7 +102,7 @@ def piece_at(p: Position, square: int) -> int:
 
 @inline
 def cheapest(p: Position, squares: int) -> int:
-    """The type of the least valuable man on those squares, or 0."""
+    """The type of the least valuable piece on those squares, or 0."""
     for piece in range(PAWN, KING + 1):
         if p[piece - 1] & squares:
             return piece
@@ -110,7 +110,7 @@ def cheapest(p: Position, squares: int) -> int:
 
 
 @inline
-def dearest(p: Position, squares: int) -> int:
+def most_valuable(p: Position, squares: int) -> int:
     for piece in range(KING, 0, -1):
         if p[piece - 1] & squares:
             return piece
@@ -119,7 +119,7 @@ def dearest(p: Position, squares: int) -> int:
 
 @inline
 def attacks(piece: int, square: int, occupied: int) -> int:
-    """The squares that one of our men attacks."""
+    """The squares that one of our pieces attacks."""
     if piece == PAWN:
         return pawn_attacks(1 << square, True)
     if piece == KNIGHT:
@@ -132,7 +132,7 @@ def attacks(piece: int, square: int, occupied: int) -> int:
 
 @inline
 def attackers(p: Position, square: int, occupied: int) -> int:
-    """The men of both sides, among `occupied`, that attack a square."""
+    """The pieces of both sides, among `occupied`, that attack a square."""
     return occupied & (
         pawn_attacks(1 << square, False) & p.pawns & p.ours
         | pawn_attacks(1 << square, True) & p.pawns & p.theirs
@@ -161,7 +161,7 @@ def is_castling(p: Position, move: int) -> bool:
 
 @inline
 def landing(p: Position, move: int) -> int:
-    """Where the moving man ends up, which in castling is not the move's target."""
+    """Where the moving piece ends up, which in castling is not the move's target."""
     target = move >> 6 & 63
     if is_castling(p, move):
         return chess.G1 if target > move & 63 else chess.C1
@@ -170,7 +170,7 @@ def landing(p: Position, move: int) -> int:
 
 @inline
 def victim(p: Position, move: int) -> int:
-    """The type of the man that a move captures, or 0."""
+    """The type of the piece that a move captures, or 0."""
     target = move >> 6 & 63
     if has(p.theirs, target):
         return piece_at(p, target)
@@ -209,7 +209,7 @@ def play(p: Position, move: int) -> Position:
 
 @inline
 def destinations(p: Position, piece: int, origin: int) -> int:
-    """Where one of our men can go, castling aside, if the king's safety is ignored."""
+    """Where one of our pieces can go, castling aside, if the king's safety is ignored."""
     occupied = p.ours | p.theirs
     reach = attacks(piece, origin, occupied)
     if piece != PAWN:
@@ -239,11 +239,11 @@ def _may_castle(p: Position, king: int, rook: int) -> bool:
 
 @kernel
 def legal_moves(p: Position, origins: int, moves: Array) -> int:
-    """Writes the legal moves of the men on `origins` into `moves`, and returns how many."""
+    """Writes the legal moves of the pieces on `origins` into `moves`, and returns how many."""
     found = 0
-    men = p.ours & origins
-    while men:
-        origin, men = first(men), rest(men)
+    pieces = p.ours & origins
+    while pieces:
+        origin, pieces = first(pieces), rest(pieces)
         piece = piece_at(p, origin)
         targets = destinations(p, piece, origin)
         if piece == KING:

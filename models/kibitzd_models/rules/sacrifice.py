@@ -22,10 +22,10 @@ from kibitzd_models.rules.position import (
 from kibitzd_models.rules.tactics import CAPTURES, MATE, exchange, material, search
 
 # An exchange, or a piece for a pawn. Anything less is a gambit or a trade.
-LEAST_SACRIFICE = 2
+MIN_SACRIFICE = 2
 
 
-class Offer(NamedTuple):
+class MaterialOffer(NamedTuple):
     """Amounts are in pawns, net of whatever the move itself takes."""
 
     capture: str | None  # the reply that wins most on one square
@@ -40,15 +40,15 @@ class Offer(NamedTuple):
 
     @property
     def sacrifice(self) -> bool:
-        return self.given >= LEAST_SACRIFICE
+        return self.given >= MIN_SACRIFICE
 
 
-def offer_of(turn: Turn, uci: str) -> Offer:
+def offer_of(turn: Turn, uci: str) -> MaterialOffer:
     game, plies = turn
     line = np.fromiter(map(pack, (*game.moves[:plies], uci)), np.int64, plies + 1)
     start, scratch = setup(game.start_fen, game.chess960), np.empty((2, MAX_MOVES), np.int64)
     capture, *amounts = _offer(start, game.chess960, line, scratch)
-    return Offer(unpack(capture) if capture else None, *amounts)
+    return MaterialOffer(unpack(capture) if capture else None, *amounts)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Who controls which squares, and what follows from that: loose men, safe checks, forks."""
+"""Who controls which squares, and what follows from that: loose pieces, safe checks, forks."""
 
 from typing import NamedTuple
 
@@ -36,11 +36,11 @@ class Control(NamedTuple):
     mobility: int
 
 
-class Side(NamedTuple):
+class SideControl(NamedTuple):
     """How one side stands."""
 
     control: Control
-    hanging: int  # men that can be taken at a profit
+    hanging: int  # pieces that can be taken at a profit
     passers: int
     safe_checks: int
     forks: int  # safe squares where a knight forks, or a pawn kicks a piece
@@ -49,10 +49,10 @@ class Side(NamedTuple):
 
 
 @inline
-def _reach(piece: int, men: int, occupied: int) -> tuple[int, int, int]:
+def _reach(piece: int, pieces: int, occupied: int) -> tuple[int, int, int]:
     once, twice, mobility = 0, 0, 0
-    while men:
-        squares, men = attacks(piece, first(men), occupied), rest(men)
+    while pieces:
+        squares, pieces = attacks(piece, first(pieces), occupied), rest(pieces)
         twice |= once & squares
         once |= squares
         mobility += count(squares & ~occupied)
@@ -60,16 +60,16 @@ def _reach(piece: int, men: int, occupied: int) -> tuple[int, int, int]:
 
 
 @inline
-def _control(p: Position, men: int, upward: bool) -> Control:
+def _control(p: Position, pieces: int, upward: bool) -> Control:
     occupied = p.ours | p.theirs
-    stepped = advance(p.pawns & men, upward)
+    stepped = advance(p.pawns & pieces, upward)
     pawns = beside(stepped)
-    knights = _reach(KNIGHT, p.knights & men, occupied)
-    bishops = _reach(BISHOP, p.bishops & men, occupied)
-    rooks = _reach(ROOK, p.rooks & men, occupied)
-    queens = _reach(QUEEN, p.queens & men, occupied)
+    knights = _reach(KNIGHT, p.knights & pieces, occupied)
+    bishops = _reach(BISHOP, p.bishops & pieces, occupied)
+    rooks = _reach(ROOK, p.rooks & pieces, occupied)
+    queens = _reach(QUEEN, p.queens & pieces, occupied)
     once, twice, mobility = pawns, (stepped & ~FILE_H) << 1 & (stepped & ~FILE_A) >> 1, 0
-    for reach in (knights, bishops, rooks, queens, _reach(KING, p.kings & men, occupied)):
+    for reach in (knights, bishops, rooks, queens, _reach(KING, p.kings & pieces, occupied)):
         twice |= reach[1] | once & reach[0]
         once |= reach[0]
         mobility += reach[2]
@@ -78,7 +78,7 @@ def _control(p: Position, men: int, upward: bool) -> Control:
 
 @inline
 def unsafe(piece: int, own: Control, enemy: Control) -> int:
-    """The squares that a man of that type cannot move to without being lost."""
+    """The squares that a piece of that type cannot move to without being lost."""
     squares = enemy.once & ~own.twice
     if piece == KING:
         return enemy.once
@@ -90,10 +90,10 @@ def unsafe(piece: int, own: Control, enemy: Control) -> int:
 
 
 @inline
-def _side(p: Position, men: int, upward: bool, own: Control, enemy: Control) -> Side:
+def _side(p: Position, pieces: int, upward: bool, own: Control, enemy: Control) -> SideControl:
     occupied = p.ours | p.theirs
-    enemies = occupied & ~men
-    pawns, enemy_pawns = p.pawns & men, p.pawns & enemies
+    enemies = occupied & ~pieces
+    pawns, enemy_pawns = p.pawns & pieces, p.pawns & enemies
     hanging = (
         enemy.once & ~own.once
         | enemy.twice & ~own.twice & ~own.pawns
@@ -104,7 +104,7 @@ def _side(p: Position, men: int, upward: bool, own: Control, enemy: Control) -> 
 
     king = first(p.kings & enemies)
     diagonal, straight = bishop_attacks(king, occupied), rook_attacks(king, occupied)
-    knight_squares = own.knights & ~unsafe(KNIGHT, own, enemy) & ~men
+    knight_squares = own.knights & ~unsafe(KNIGHT, own, enemy) & ~pieces
     checks = (
         knight_squares & KNIGHT_ATTACKS[king]
         | own.bishops & diagonal & ~unsafe(BISHOP, own, enemy)
@@ -118,12 +118,12 @@ def _side(p: Position, men: int, upward: bool, own: Control, enemy: Control) -> 
 
     stopped = ahead(enemy_pawns, not upward)
     files = pawns | ahead(pawns, True) | ahead(pawns, False)
-    shelter = KING_ATTACKS[first(p.kings & men)]
-    return Side(
+    shelter = KING_ATTACKS[first(p.kings & pieces)]
+    return SideControl(
         own,
-        hanging & men & ~p.kings,
+        hanging & pieces & ~p.kings,
         pawns & ~(stopped | beside(stopped)),
-        count(checks & ~men),
+        count(checks & ~pieces),
         forks,
         count(shelter & enemy.once) + count(shelter & enemy.twice),
         count(pawns & ~beside(files)) + count(pawns & ahead(pawns, True)),
@@ -131,7 +131,7 @@ def _side(p: Position, men: int, upward: bool, own: Control, enemy: Control) -> 
 
 
 @kernel
-def survey(p: Position) -> tuple[Side, Side]:
+def survey(p: Position) -> tuple[SideControl, SideControl]:
     """How we stand, and how they do."""
     ours, theirs = _control(p, p.ours, True), _control(p, p.theirs, False)
     return _side(p, p.ours, True, ours, theirs), _side(p, p.theirs, False, theirs, ours)

@@ -22,10 +22,10 @@ from kibitzd_models.rules.position import (
     attacks,
     can_take_king,
     cheapest,
-    dearest,
     destinations,
     in_check,
     is_castling,
+    most_valuable,
     piece_at,
     play,
     victim,
@@ -38,10 +38,12 @@ CAPTURES, CHECKS, EVERYTHING = 5, 6, 7
 
 
 @inline
-def worth(p: Position, men: int) -> int:
+def worth(p: Position, pieces: int) -> int:
     minor = p.knights | p.bishops
-    officers = 3 * count(minor & men) + 5 * count(p.rooks & men) + 9 * count(p.queens & men)
-    return count(p.pawns & men) + officers
+    officers = (
+        3 * count(minor & pieces) + 5 * count(p.rooks & pieces) + 9 * count(p.queens & pieces)
+    )
+    return count(p.pawns & pieces) + officers
 
 
 @inline
@@ -76,7 +78,7 @@ def exchange(p: Position, move: int) -> int:
 
 @inline
 def checking_squares(p: Position, piece: int) -> int:
-    """The squares from which one of our men of that type would give check."""
+    """The squares from which one of our pieces of that type would give check."""
     king, occupied = first(p.kings & p.theirs), p.ours | p.theirs
     if piece == PAWN:
         return pawn_attacks(1 << king, False)
@@ -91,15 +93,15 @@ def _reach(p: Position) -> int:
     """Every square that we attack."""
     occupied = p.ours | p.theirs
     squares = pawn_attacks(p.pawns & p.ours, True) | int(KING_ATTACKS[first(p.kings & p.ours)])
-    for piece, men in (
+    for piece, pieces in (
         (KNIGHT, p.knights),
         (BISHOP, p.bishops | p.queens),
         (ROOK, p.rooks | p.queens),
     ):
-        men &= p.ours
-        while men:
-            squares |= attacks(piece, first(men), occupied)
-            men = rest(men)
+        pieces &= p.ours
+        while pieces:
+            squares |= attacks(piece, first(pieces), occupied)
+            pieces = rest(pieces)
     return squares
 
 
@@ -124,7 +126,7 @@ def search(p: Position, alpha: int, beta: int, depth: int) -> int:
 
     victims = _reach(p) & p.theirs
     while victims:
-        prey = dearest(p, victims)
+        prey = most_valuable(p, victims)
         if standing + VALUES[prey] <= max(alpha, best) and not forced and depth != CHECKS:
             best = max(best, standing + VALUES[prey])
             break
@@ -144,13 +146,13 @@ def search(p: Position, alpha: int, beta: int, depth: int) -> int:
                 if best >= beta:
                     return best
                 if depth < CAPTURES and not forced:
-                    break  # Deep in an exchange, the cheapest man takes.
+                    break  # Deep in an exchange, the cheapest piece takes.
 
-    men = p.ours
+    pieces = p.ours
     if not forced and depth != CHECKS:
-        men &= p.pawns & (BB_RANK_7 | pawn_attacks(p.en_passant, False))
-    while men:
-        origin, men = first(men), rest(men)
+        pieces &= p.pawns & (BB_RANK_7 | pawn_attacks(p.en_passant, False))
+    while pieces:
+        origin, pieces = first(pieces), rest(pieces)
         piece = piece_at(p, origin)
         targets = destinations(p, piece, origin) & ~p.theirs
         if not forced:

@@ -1,1 +1,1 @@
-"""The archive as data sets, and the loop that trains on them."""
+"""The archive as data sets: export, splits, pseudonyms and erasure."""

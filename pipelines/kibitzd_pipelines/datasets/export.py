@@ -12,8 +12,8 @@ import msgspec
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import STANDARD, Game
 from kibitzd_models.io.pgn_writer import as_pgn
-from kibitzd_pipelines.datasets import parquet as sheets
-from kibitzd_pipelines.datasets.pseudonyms import alias, disguised, kind_of
+from kibitzd_pipelines.datasets import parquet
+from kibitzd_pipelines.datasets.pseudonyms import alias, kind_of, pseudonymised
 from kibitzd_pipelines.datasets.splits import SPLITS, split_of
 from kibitzd_pipelines.events import GameSummary
 from kibitzd_pipelines.storage.archive import began
@@ -74,8 +74,8 @@ class _Signature(msgspec.Struct):
 
 
 def marks(summary: GameSummary, game: Game) -> list[str]:
-    variant = sheets.variant_of(game) != STANDARD
-    holds = (not sheets.is_complete(summary), game.white.bot or game.black.bot, variant)
+    variant = parquet.variant_of(game) != STANDARD
+    holds = (not parquet.is_complete(summary), game.white.bot or game.black.bot, variant)
     return [
         m for m, on in zip(MARKS, (*holds, summary.backfilled, summary.replayed), strict=True) if on
     ]
@@ -173,18 +173,18 @@ def _write(
             text, games, moves = (folder / name for name in _file_names(split))
             writers[split] = (
                 stack.enter_context(text.open("w", encoding="utf-8", newline="\n")),
-                stack.enter_context(closing(sheets.Sheet(games, sheets.GAMES))),
-                stack.enter_context(closing(sheets.Sheet(moves, sheets.MOVES))),
+                stack.enter_context(closing(parquet.ParquetTable(games, parquet.GAMES))),
+                stack.enter_context(closing(parquet.ParquetTable(moves, parquet.MOVES))),
             )
         for summary in summaries:
             split = _split(summary, manifest.cut_off)
-            shown = disguised(summary, secret) if secret else summary
+            shown = pseudonymised(summary, secret) if secret else summary
             game, (pgn, game_sheet, move_sheet) = shown.record.game(), writers[split]
             marked = marks(shown, game)
             tags = {"GameId": game.id, "Source": shown.source, "FirstSeen": shown.seen}
             pgn.write(as_pgn(game, tags | {"Marks": ", ".join(marked)}))
-            game_sheet.add(sheets.game_row(shown, game))
-            move_sheet.add(*sheets.move_rows(shown, game))
+            game_sheet.add(parquet.game_row(shown, game))
+            move_sheet.add(*parquet.move_rows(shown, game))
             manifest.splits[split].update(marked, games=1, moves=len(game.moves))
             for calls in summary.calls:
                 manifest.models[calls.model] += len(calls.ply)

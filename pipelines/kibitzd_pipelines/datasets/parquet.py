@@ -95,7 +95,7 @@ def move_rows(summary: GameSummary, game: Game) -> Iterator[dict[str, Any]]:
         yield row | {name: s for name, s in times.items() if not isnan(s)} | said[plies]
 
 
-class Sheet:
+class ParquetTable:
     """A Parquet file that is written a group of rows at a time."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:

@@ -23,7 +23,7 @@ def secret_of(folder: Path) -> bytes:
     return path.read_bytes()
 
 
-def disguised(summary: GameSummary, secret: bytes) -> GameSummary:
+def pseudonymised(summary: GameSummary, secret: bytes) -> GameSummary:
     """The moves themselves still identify a public game to anyone who searches for them."""
     game = summary.record.game()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from kibitzd_models.game import Game
-from kibitzd_models.io.atomic_write import replacing
+from kibitzd_models.io.atomic_write import atomic_text_file
 from kibitzd_pipelines.storage.versioned_json import Versioned, read_versioned
 
 TRAIN, VALIDATION, TEST, FUTURE = SPLITS = ("train", "validation", "test", "future")
@@ -43,7 +43,7 @@ class HoldOut(Versioned, kw_only=True):
         return read_versioned(folder / _FILE_NAME, cls, "restore it, or freeze again") or cls()
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / _FILE_NAME) as out:
+        with atomic_text_file(folder / _FILE_NAME) as out:
             out.write(msgspec.json.encode(self, order="sorted").decode())
 
     @property

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from kibitzd_models.arrays import Array
 
-_RESAMPLES, _LEAST_GROUPS = 300, 5
+_RESAMPLES, _MIN_GROUPS = 300, 5
 
 
 class Estimate(msgspec.Struct):
@@ -46,7 +46,7 @@ class Estimate(msgspec.Struct):
 
 def draws(groups: int) -> Array:
     """How often each group is drawn in each resample. The first row is the sample itself."""
-    count = _RESAMPLES if groups >= _LEAST_GROUPS else 0
+    count = _RESAMPLES if groups >= _MIN_GROUPS else 0
     drawn = np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), count)
     return np.vstack([np.ones(groups), drawn])
 

@@ -12,12 +12,12 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.engine.judgement import judge
 from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.game import Game, Turn
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_pipelines.progress import progress
 
 # The protocol of the Maia papers, which leave out memorised openings and time scrambles.
-FIRST_SCORED_PLY, LEAST_CLOCK_S = 11, 30
+FIRST_SCORED_PLY, MIN_CLOCK_S = 11, 30
 STAGES = ("intuition", "refined")
 ABLATIONS = ("board only", "plus history")
 _GAMES_AT_ONCE = 16
@@ -41,7 +41,11 @@ TURN = np.dtype(
 
 
 def score_games(
-    bundle: Bundle, games: Iterable[Game], searches: SearchCache | None, *, ablation: bool = False
+    bundle: ModelBundle,
+    games: Iterable[Game],
+    searches: SearchCache | None,
+    *,
+    ablation: bool = False,
 ) -> Array:
     """A `TURN` row for each move. The engine and the ablation cover the scored ones only."""
     played = (game for game in games if game.moves)
@@ -56,7 +60,7 @@ def score_games(
 
 
 def _score(
-    bundle: Bundle, games: list[Game], searches: SearchCache | None, ablation: bool
+    bundle: ModelBundle, games: list[Game], searches: SearchCache | None, ablation: bool
 ) -> Array:
     turns = [Turn(game, plies) for game in games for plies in range(len(game.moves))]
     boards = [board for game in games for board in _boards(game)]
@@ -65,14 +69,14 @@ def _score(
     for name in (*STAGES, *ABLATIONS):
         table[name] = (nan, nan, nan, nan)
     table["game"] = [turn.plies == 0 for turn in turns]  # summed into numbers by the caller
-    table["old"] = [bundle.postdates(turn.game) for turn in turns]
+    table["old"] = [bundle.may_have_seen(turn.game) for turn in turns]
     table["ply"] = [board.ply() + 1 for board in boards]
     table["pieces"] = [chess.popcount(b.occupied & ~b.pawns & ~b.kings) for b in boards]
     table["rating"] = [turn.mover.rating or nan for turn in turns]
     table["clock_s"] = [
         game.clocks[plies].left_s if any(game.left_s) else nan for game, plies in turns
     ]
-    table["scored"] = (table["ply"] >= FIRST_SCORED_PLY) & ~(table["clock_s"] < LEAST_CLOCK_S)
+    table["scored"] = (table["ply"] >= FIRST_SCORED_PLY) & ~(table["clock_s"] < MIN_CLOCK_S)
     table["think_s"] = [turn.think_s for turn in turns]
     table["expected_think_s"] = [nan if f.think_s is None else f.think_s for f in forecasts]
     table["intuition"] = list(map(_marks, turns, forecasts))

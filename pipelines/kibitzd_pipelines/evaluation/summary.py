@@ -10,11 +10,11 @@ import numpy as np
 from kibitzd_models.arrays import Array
 from kibitzd_models.engine.judgement import VERDICTS
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, draws
-from kibitzd_pipelines.evaluation.scoring import ABLATIONS, LEAST_CLOCK_S
+from kibitzd_pipelines.evaluation.scoring import ABLATIONS, MIN_CLOCK_S
 
 _BINS = 10
 _RATINGS = (0, 1200, 1600, 2000, 2400, 2800, 10_000)
-_CLOCKS_S = (LEAST_CLOCK_S, 60, 180, 600, 1800, np.inf)
+_CLOCKS_S = (MIN_CLOCK_S, 60, 180, 600, 1800, np.inf)
 
 
 class Figures(msgspec.Struct):
@@ -33,7 +33,7 @@ class Bin(msgspec.Struct):
     observed: float
 
 
-class Stage(msgspec.Struct):
+class StageSummary(msgspec.Struct):
     scored: Figures
     reliability: list[Bin]
     outcome_log_loss: float | None
@@ -52,7 +52,7 @@ class Summary(msgspec.Struct):
     model: str
     games: int
     games_before_cut_off: int
-    stages: dict[str, Stage]
+    stages: dict[str, StageSummary]
     think_time: ThinkTime | None
     ablation: dict[str, Figures]
     baselines: dict[str, Figures] = {}
@@ -81,7 +81,7 @@ def _has(turns: Array, stage: str) -> bool:
     return len(turns) > 0 and not np.isnan(turns[stage]["rank"]).any()
 
 
-def _stage(turns: Array, stage: str) -> Stage:
+def _stage(turns: Array, stage: str) -> StageSummary:
     by: dict[str, dict[str, Figures]] = {}
     for group, label, rows in _slices(turns):
         if _has(turns[rows], stage):
@@ -96,13 +96,13 @@ def _stage(turns: Array, stage: str) -> Stage:
     ]
     outcome_p = marks["outcome_p"][~np.isnan(marks["outcome_p"])]
     outcome = float(-np.log(outcome_p).mean()) if len(outcome_p) else None
-    return Stage(_figures(scored, stage), reliability, outcome, by)
+    return StageSummary(_figures(scored, stage), reliability, outcome, by)
 
 
 def _slices(turns: Array) -> Iterator[_Slice]:
     scored, rating, clock_s = turns["scored"], turns["rating"], turns["clock_s"]
     yield _Slice("plies", "all", np.ones(len(turns), np.bool_))
-    yield _Slice("plies", "time trouble", clock_s < LEAST_CLOCK_S)
+    yield _Slice("plies", "time trouble", clock_s < MIN_CLOCK_S)
     for low, high in pairwise(_RATINGS):
         label = f"{low}+" if high == _RATINGS[-1] else f"{low}-{high - 1}"
         yield _Slice("rating", label, scored & (low <= rating) & (rating < high))

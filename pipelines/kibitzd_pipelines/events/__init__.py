@@ -10,7 +10,7 @@ from kibitzd_models.game.stored_game import StoredGame
 
 VERSION = 1
 Stage = Literal["intuition", "refined"]
-Kind = Literal["identity", "assistance"]
+EvidenceKind = Literal["identity", "assistance"]
 
 
 class Event(msgspec.Struct, kw_only=True, tag_field="type"):
@@ -122,7 +122,7 @@ class Judgement(GameEvent, kw_only=True, tag="judgement"):
     verdict: str
 
 
-class Remark(GameEvent, kw_only=True):
+class BrillianceEvent(GameEvent, kw_only=True):
     """About a brilliant move."""
 
     ply: int
@@ -134,15 +134,15 @@ class Remark(GameEvent, kw_only=True):
     line: list[str]
 
 
-class Opportunity(Remark, tag="opportunity"):
+class Opportunity(BrillianceEvent, tag="opportunity"):
     pass
 
 
-class Brilliance(Remark, tag="brilliance"):
+class Brilliance(BrillianceEvent, tag="brilliance"):
     pass
 
 
-class MissedBrilliance(Remark, tag="missed_brilliance"):
+class MissedBrilliance(BrillianceEvent, tag="missed_brilliance"):
     pass
 
 
@@ -228,7 +228,7 @@ class PrivateEvent(Event, kw_only=True):
     """About a person. It is never shown to a viewer."""
 
     player: str
-    kind: Kind
+    kind: EvidenceKind
 
 
 class Evidence(PrivateEvent, kw_only=True, tag="evidence"):
@@ -285,7 +285,7 @@ def json_schema() -> dict[str, Any]:
     return dialect | msgspec.json.schema(AnyEvent)
 
 
-def fact_id(kind: type[Event], game: str, moves: Sequence[str], *details: object) -> str:
+def event_id(kind: type[Event], game: str, moves: Sequence[str], *details: object) -> str:
     """The same for the same fact, whichever daemon sees it and whenever."""
     parts = [str(kind.__struct_config__.tag), game, " ".join(moves), *map(str, details)]
     return hashlib.blake2b("\n".join(parts).encode(), digest_size=12).hexdigest()

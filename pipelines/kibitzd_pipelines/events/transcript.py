@@ -7,7 +7,7 @@ from kibitzd_models.game import ONGOING, Game, Player
 from kibitzd_models.game.time_control import parse_time_control
 from kibitzd_pipelines import events
 
-PlyEvent = events.Move | events.Prediction | events.Judgement | events.Remark | events.Trap
+PlyEvent = events.Move | events.Prediction | events.Judgement | events.BrillianceEvent | events.Trap
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Transcript:
             if isinstance(event, events.GameStarted):
                 transcript = cls(event)
             elif transcript:
-                transcript.note(event)
+                transcript.apply(event)
         return transcript
 
     @property
@@ -46,7 +46,7 @@ class Transcript:
             **{name: getattr(header, name) for name in same},
         )
 
-    def note(self, event: events.Event) -> None:
+    def apply(self, event: events.Event) -> None:
         if isinstance(event, events.GameUpdated):
             self.header = event
         elif isinstance(event, events.Correction):

@@ -17,7 +17,7 @@ _NOTABLE_Z, _STRONGEST_Z = 2, 6
 
 
 def sprites() -> Markup:
-    """The men, for `diagram` to refer to."""
+    """The pieces, for `diagram` to refer to."""
     return Markup(f'<svg class="sprites"><defs>{"".join(chess.svg.PIECES.values())}</defs></svg>')
 
 
@@ -89,7 +89,7 @@ def diagram(fen: str, san: str) -> Markup:
 
 
 def style_maps(own: Array, population: Array) -> list[tuple[str, Markup]]:
-    """For each kind of man, where this player puts it more and less often than others do."""
+    """For each kind of piece, where this player puts it more and less often than others do."""
     maps = []
     for piece, counts, usual in zip(chess.PIECE_TYPES, own, population, strict=True):
         expected = counts.sum() * usual / usual.sum()

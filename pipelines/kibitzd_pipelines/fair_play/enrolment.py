@@ -11,26 +11,26 @@ import torch
 
 from kibitzd_models.errors import KibitzError, ModelError
 from kibitzd_models.game import Game
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import cores
-from kibitzd_models.profiles.builder import MOST_GAMES, build_profile, usable_games
+from kibitzd_models.profiles.builder import MAX_GAMES, build_profile, usable_games
 from kibitzd_models.profiles.profile import Profile
-from kibitzd_models.profiles.store import Shelf
+from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.datasets.splits import HoldOut
 from kibitzd_pipelines.fair_play.published_alerts import under_alert
 from kibitzd_pipelines.progress import in_parallel
 from kibitzd_pipelines.storage.archive import Archive
-from kibitzd_pipelines.storage.monitor_store import Casebook
+from kibitzd_pipelines.storage.monitor_store import MonitorStore
 from kibitzd_pipelines.training.fine_tuning import fine_tune
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Registry:
+class Enroller:
     folder: Path
-    shelf: Shelf
-    reference: Bundle
+    profile_store: ProfileStore
+    reference: ModelBundle
     before: str | None = None  # No game from this day on is added, or kept.
     latest: int | None = None  # how many of the games offered to add
     afresh: bool = False  # whether to forget the games that a profile has
@@ -46,7 +46,7 @@ class Registry:
         if all(map(profile.has_seen, games)):
             return False
         try:
-            kept = self.shelf.games(profile.facts.name)
+            kept = self.profile_store.games(profile.metadata.name)
         except ModelError:
             return True  # Enrolling reports the damage, and goes on with the other players.
         return not all(map(profile.has_seen, self._merged(kept, games)))
@@ -56,11 +56,13 @@ class Registry:
 
         def enroll(key: str) -> bool:
             try:
-                facts = self.enroll(names[key], games.pop(key, [])).facts
+                metadata = self.enroll(names[key], games.pop(key, [])).metadata
             except KibitzError as error:
                 log.error("not enrolled", cause=str(error))
                 return False
-            log.info("enrolled", player=facts.name, games=facts.games, until=facts.last_date)
+            log.info(
+                "enrolled", player=metadata.name, games=metadata.games, until=metadata.last_date
+            )
             return True
 
         torch.set_num_threads(1)
@@ -68,27 +70,27 @@ class Registry:
 
     def enroll(self, name: str, games: Iterable[Game]) -> Profile:
         """Adds the games to the player's profile. For any number of threads."""
-        kept = [] if self.afresh else self._admitted(name, self.shelf.games(name))
+        kept = [] if self.afresh else self._admitted(name, self.profile_store.games(name))
         usable = self._merged(kept, self._admitted(name, games))
         profile = build_profile(name, usable, self.reference)
         if self.tuning_on and self._tune(name, usable, self.tuning_on):
             profile = replace(
-                profile, facts=msgspec.structs.replace(profile.facts, fine_tuned=True)
+                profile, metadata=msgspec.structs.replace(profile.metadata, fine_tuned=True)
             )
-        self.shelf.put(profile, usable)
+        self.profile_store.put(profile, usable)
         return profile
 
     def _admitted(self, name: str, games: Iterable[Game]) -> list[Game]:
         offered = list(HoldOut.load(self.folder).without(games))
-        with closing(Casebook(self.folder)) as casebook:
-            suspect = under_alert(casebook, name)
+        with closing(MonitorStore(self.folder)) as monitor_store:
+            suspect = under_alert(monitor_store, name)
         allowed = [game for game in offered if not suspect(game)]
         if held := len(offered) - len(allowed):
             log.warning("leaving out games that are under an open alert", player=name, games=held)
-        return usable_games(allowed, self.before, MOST_GAMES)
+        return usable_games(allowed, self.before, MAX_GAMES)
 
     def _merged(self, kept: list[Game], offered: list[Game]) -> list[Game]:
-        return usable_games([*kept, *offered[-(self.latest or MOST_GAMES) :]], latest=MOST_GAMES)
+        return usable_games([*kept, *offered[-(self.latest or MAX_GAMES) :]], latest=MAX_GAMES)
 
     def _tune(self, name: str, games: list[Game], device: torch.device) -> bool:
         if (outcome := fine_tune(name, games, self.reference, device)) is None:
@@ -101,5 +103,5 @@ class Registry:
             without=round(outcome.adapter_log_loss, 4),
         )
         if outcome.won:
-            self.shelf.put_network(name, outcome.network)
+            self.profile_store.put_network(name, outcome.network)
         return outcome.won

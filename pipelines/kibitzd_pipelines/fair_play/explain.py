@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kibitzd_pipelines.events import Evidence
-from kibitzd_pipelines.fair_play.cusum import Entry
+from kibitzd_pipelines.fair_play.cusum import GameWeights
 
 # A profile that is not among a game's rivals is taken to have scored this.
 _UNLISTED = -2.0
@@ -23,7 +23,9 @@ def better_match(games: Sequence[Evidence]) -> str | None:
     return best if best and is_match(totals[best], len(lists)) else None
 
 
-def grounds(games: Sequence[Evidence], rate: float | None, followed: Sequence[Entry]) -> list[str]:
+def explain_alert(
+    games: Sequence[Evidence], rate: float | None, followed: Sequence[GameWeights]
+) -> list[str]:
     """`followed` are all of the player's games of which there is evidence of this kind."""
     identity = games[0].kind == "identity"
     sentences = list(_identity(games) if identity else _assistance(games, followed))
@@ -53,7 +55,7 @@ def _identity(games: Sequence[Evidence]) -> Iterator[str]:
     )
 
 
-def _assistance(games: Sequence[Evidence], followed: Sequence[Entry]) -> Iterator[str]:
+def _assistance(games: Sequence[Evidence], followed: Sequence[GameWeights]) -> Iterator[str]:
     found = [evidence.assistance for evidence in games if evidence.assistance]
     moves = sum(evidence.moves for evidence in games)
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from kibitzd_pipelines.events import Alert, Evidence, Kind, TellingMove
-from kibitzd_pipelines.fair_play.monitor import FairPlay
+from kibitzd_pipelines.events import Alert, Evidence, EvidenceKind, TellingMove
+from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
 
-LEAST_GAMES = 5
+MIN_GAMES = 5
 ALERT, CLEAR = "alert", "nothing unusual"
 TOO_FEW, UNCALIBRATED = "too few games", "not calibrated"
-_UNTESTED: dict[Kind, str] = {"identity": "no profile", "assistance": "not examined"}
-_TELLING = 6
+_UNTESTED: dict[EvidenceKind, str] = {"identity": "no profile", "assistance": "not examined"}
+_KEY_MOVES = 6
 
 
 class Step(msgspec.Struct):
@@ -23,7 +23,7 @@ class Step(msgspec.Struct):
 
 
 class Finding(msgspec.Struct):
-    kind: Kind
+    kind: EvidenceKind
     verdict: str
     threshold: float
     games: int  # followed
@@ -37,41 +37,44 @@ class Finding(msgspec.Struct):
         return max((step.strength for step in self.steps), default=0)
 
 
-class Exhibit(NamedTuple):
+class KeyMove(NamedTuple):
     evidence: Evidence
     move: TellingMove
 
 
 def finding(
-    fair_play: FairPlay,
+    fair_play: FairPlayMonitor,
     player: str,
-    kind: Kind,
+    kind: EvidenceKind,
     told: Sequence[Alert] | None = None,
     *,
     enrolled: bool = False,
 ) -> Finding:
     """`told` are the player's alerts that were published, if any were: workers know more games."""
-    dossier, norm = fair_play.dossier(player, kind), fair_play.norms.kinds[kind]
-    games, strengths = dossier.games(), dict[str, float]()
-    for entries, trials in dossier.tracks(norm):
+    player_history, curve = fair_play.player_history(player, kind), fair_play.thresholds.kinds[kind]
+    games, strengths = player_history.games(), dict[str, float]()
+    for entries, trials in player_history.tracks(curve):
         strengths |= {e.game: trial.strength for e, trial in zip(entries, trials, strict=True)}
     steps = [
         Step(e.game, e.began, e.speed, round(strengths[e.game], 2))
         for e in games
         if e.game in strengths
     ]
-    alerts = [fair_play.alert(dossier, episode.peak) for episode in fair_play.episodes(dossier)]
+    alerts = [
+        fair_play.alert(player_history, episode.peak)
+        for episode in fair_play.episodes(player_history)
+    ]
     if told is not None:
         current = {alert.episode: alert for alert in alerts}
         alerts = [current.get(a.episode, a) for a in told if (a.kind, a.state) == (kind, "open")]
-    untested = sorted({step.speed for step in steps} - set(norm.speeds))
-    tested = sum(step.speed in norm.speeds for step in steps)
+    untested = sorted({step.speed for step in steps} - set(curve.speeds))
+    tested = sum(step.speed in curve.speeds for step in steps)
     verdicts = {
         _UNTESTED[kind]: not (games or alerts or (enrolled and kind == "identity")),
         ALERT: any(alert.false_alarm_rate is not None for alert in alerts),
         f"{ALERT}, {UNCALIBRATED}": bool(alerts),
-        TOO_FEW: len(steps) < LEAST_GAMES,
-        UNCALIBRATED: tested < LEAST_GAMES,
+        TOO_FEW: len(steps) < MIN_GAMES,
+        UNCALIBRATED: tested < MIN_GAMES,
         CLEAR: True,
     }
     return Finding(
@@ -86,14 +89,14 @@ def finding(
     )
 
 
-def exhibits(fair_play: FairPlay, player: str, alerts: Sequence[Alert]) -> list[Exhibit]:
+def key_moves(fair_play: FairPlayMonitor, player: str, alerts: Sequence[Alert]) -> list[KeyMove]:
     """The moves that weigh most: in the alerts' games, or in any if there is no alert."""
-    dossier = fair_play.dossier(player, "assistance")
+    player_history = fair_play.player_history(player, "assistance")
     suspect = {game for alert in alerts for game in alert.games}
-    entries = [entry for entry in dossier.games() if entry.game in suspect or not suspect]
+    entries = [entry for entry in player_history.games() if entry.game in suspect or not suspect]
     found = [
-        Exhibit(evidence, move)
-        for evidence in fair_play.details(dossier, entries)
+        KeyMove(evidence, move)
+        for evidence in fair_play.details(player_history, entries)
         for move in (evidence.assistance.telling if evidence.assistance else ())
     ]
-    return sorted(found, key=lambda exhibit: -exhibit.move.weight)[:_TELLING]
+    return sorted(found, key=lambda exhibit: -exhibit.move.weight)[:_KEY_MOVES]

@@ -8,12 +8,12 @@ from kibitzd_models.game import Game, player_key
 from kibitzd_models.io.pgn_reader import pairing_id
 from kibitzd_pipelines.events import Alert
 from kibitzd_pipelines.storage.database import Table
-from kibitzd_pipelines.storage.monitor_store import Casebook
+from kibitzd_pipelines.storage.monitor_store import MonitorStore
 
 _decode = msgspec.json.Decoder(Alert).decode
 
 
-def note_alert(alerts: Table, alert: Alert) -> None:
+def record_alert(alerts: Table, alert: Alert) -> None:
     """Keeps the latest word on each episode. A dismissal is the last."""
     if not is_known(alerts, alert):
         alerts[_key(alert)] = msgspec.json.encode(alert)
@@ -28,14 +28,14 @@ def _key(alert: Alert) -> str:
     return f"{player_key(alert.player)}\n{alert.episode}"
 
 
-def alerts_on(casebook: Casebook, player: str | None = None) -> list[Alert]:
+def alerts_on(monitor_store: MonitorStore, player: str | None = None) -> list[Alert]:
     prefix = f"{player_key(player)}\n" if player else ""
-    return [_decode(value) for _, value in casebook.alerts.items(prefix)]
+    return [_decode(value) for _, value in monitor_store.alerts.items(prefix)]
 
 
-def under_alert(casebook: Casebook, player: str) -> Callable[[Game], bool]:
+def under_alert(monitor_store: MonitorStore, player: str) -> Callable[[Game], bool]:
     """Whether a game is one of an open alert's, or could have been played since it began."""
-    standing = [alert for alert in alerts_on(casebook, player) if alert.state == "open"]
+    standing = [alert for alert in alerts_on(monitor_store, player) if alert.state == "open"]
     if not standing:
         return lambda _: False
     named = {game for alert in standing for game in alert.games}

@@ -1,4 +1,4 @@
-"""Games on disk, put through the same witnesses and examinations as live ones."""
+"""Games on disk, put through the same identity scorers and examinations as live ones."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,21 +8,26 @@ import structlog
 
 from kibitzd_models.engine.stockfish import Searcher
 from kibitzd_models.errors import EngineError
-from kibitzd_models.predictors.bundle import Bundle
-from kibitzd_models.profiles.identity_scorer import Witness
-from kibitzd_models.profiles.index import Lineup
-from kibitzd_models.profiles.observed_moves import Choices
+from kibitzd_models.predictors.bundle import ModelBundle
+from kibitzd_models.profiles.identity_scorer import IdentityScorer
+from kibitzd_models.profiles.index import ProfileIndex
+from kibitzd_models.profiles.observed_moves import ObservedMoves
 from kibitzd_pipelines.events import Evidence
-from kibitzd_pipelines.fair_play.evidence import Examination, Seat, foresee, identity_evidence
+from kibitzd_pipelines.fair_play.evidence import (
+    AssistanceAnalyser,
+    PlayerGame,
+    identity_evidence,
+    predict_games,
+)
 from kibitzd_pipelines.fair_play.explain import is_match
-from kibitzd_pipelines.fair_play.findings import LEAST_GAMES, TOO_FEW
+from kibitzd_pipelines.fair_play.findings import MIN_GAMES, TOO_FEW
 
 log = structlog.get_logger()
 NOBODY = "nobody enrolled"
 _CANDIDATES = 10
 
 
-class Candidate(msgspec.Struct):
+class ProfileMatch(msgspec.Struct):
     player: str
     score: float  # log odds, against anyone of that rating
 
@@ -30,40 +35,53 @@ class Candidate(msgspec.Struct):
 class Identification(msgspec.Struct):
     player: str
     games: int
-    candidates: list[Candidate]
+    candidates: list[ProfileMatch]
     verdict: str  # a candidate's name, or why there is none
 
 
 def identify(
-    player: str, seats: Sequence[Seat], lineup: Lineup, reference: Bundle
+    player: str,
+    player_games: Sequence[PlayerGame],
+    profile_index: ProfileIndex,
+    reference: ModelBundle,
 ) -> Identification:
-    scores = np.zeros(len(lineup))
-    for seat in seats:
-        witness = _witness(seat, lineup, reference)
-        scores += witness.overall(witness.clock(seat.game.speed))
-    best = np.argsort(-scores)[: _CANDIDATES if seats else 0].tolist()
+    scores = np.zeros(len(profile_index))
+    for player_game in player_games:
+        identity_scorer = _score_identity(player_game, profile_index, reference)
+        scores += identity_scorer.overall(identity_scorer.clock(player_game.game.speed))
+    best = np.argsort(-scores)[: _CANDIDATES if player_games else 0].tolist()
     candidates = [
-        Candidate(lineup.profiles[p].facts.name, round(float(scores[p]), 2)) for p in best
+        ProfileMatch(profile_index.profiles[p].metadata.name, round(float(scores[p]), 2))
+        for p in best
     ]
-    verdict = TOO_FEW if len(seats) < LEAST_GAMES else NOBODY
-    if verdict == NOBODY and is_match(scores.max(), len(seats)):
+    verdict = TOO_FEW if len(player_games) < MIN_GAMES else NOBODY
+    if verdict == NOBODY and is_match(scores.max(), len(player_games)):
         verdict = candidates[0].player
-    return Identification(player, len(seats), candidates, verdict)
+    return Identification(player, len(player_games), candidates, verdict)
 
 
-def inspect(
-    seat: Seat, lineup: Lineup, reference: Bundle, searcher: Searcher | None
+def collect_evidence(
+    player_game: PlayerGame,
+    profile_index: ProfileIndex,
+    reference: ModelBundle,
+    searcher: Searcher | None,
 ) -> Iterator[Evidence]:
-    if (place := lineup.places.get(seat.player.key)) is not None:
-        yield identity_evidence(seat, _witness(seat, lineup, reference), place)
+    if (place := profile_index.places.get(player_game.player.key)) is not None:
+        yield identity_evidence(
+            player_game, _score_identity(player_game, profile_index, reference), place
+        )
     if searcher:
         try:
-            yield Examination(reference, searcher).evidence(seat)
+            yield AssistanceAnalyser(reference, searcher).evidence(player_game)
         except EngineError as error:
-            log.warning("a game could not be examined", game=seat.game.id, cause=str(error))
-            yield seat.evidence("assistance")
+            log.warning("a game could not be examined", game=player_game.game.id, cause=str(error))
+            yield player_game.evidence("assistance")
 
 
-def _witness(seat: Seat, lineup: Lineup, reference: Bundle) -> Witness:
-    (witness := Witness(lineup)).hear(Choices.of(seat.turns, *foresee([seat], reference)))
-    return witness
+def _score_identity(
+    player_game: PlayerGame, profile_index: ProfileIndex, reference: ModelBundle
+) -> IdentityScorer:
+    (identity_scorer := IdentityScorer(profile_index)).add_moves(
+        ObservedMoves.of(player_game.turns, *predict_games([player_game], reference))
+    )
+    return identity_scorer

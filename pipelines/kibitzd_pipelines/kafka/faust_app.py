@@ -11,20 +11,20 @@ import structlog
 
 from kibitzd_models.game import player_key
 from kibitzd_pipelines import events
-from kibitzd_pipelines.fair_play.monitor import FairPlay
-from kibitzd_pipelines.fair_play.thresholds import Norms
+from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
+from kibitzd_pipelines.fair_play.thresholds import Thresholds
 from kibitzd_pipelines.kafka.changelog_guard import ChangelogGuard
 from kibitzd_pipelines.kafka.cluster import ALERTS, EVIDENCE, GAMES, REJECTS, TABLES, Cluster
 from kibitzd_pipelines.kafka.gap_guard import GapGuard
 from kibitzd_pipelines.monitors.dispatch import Monitors
-from kibitzd_pipelines.monitors.scoreboard import RECENT_GAMES, Card, decode_card
+from kibitzd_pipelines.monitors.scoreboard import RECENT_GAMES, GameScore, decode_game_score
 
 log = structlog.get_logger()
 _CARRIED = {GAMES: (events.GameSummary,), EVIDENCE: (events.Evidence, events.Alert)}
 
 
-class _Draft:
-    """A `Table` whose writes are held back until `commit`."""
+class _BufferedTable:
+    """A `CheckedTracker` whose writes are held back until `commit`."""
 
     def __init__(self, table: Any) -> None:
         self._table = table
@@ -48,7 +48,7 @@ class _Draft:
                 self._table[key.encode()] = value
 
 
-class Processor:
+class FaustWorker:
     """Make it inside the running loop."""
 
     def __init__(
@@ -56,13 +56,13 @@ class Processor:
         cluster: Cluster,
         partitions: int,
         folder: Path,
-        norms: Norms,
+        thresholds: Thresholds,
         rate: float,
         session_s: float,
     ) -> None:
         self.counts: Counter[str] = Counter()
-        self.recent: OrderedDict[str, Card] = OrderedDict()
-        self._cluster, self._norms, self._rate = cluster, norms, rate
+        self.recent: OrderedDict[str, GameScore] = OrderedDict()
+        self._cluster, self._thresholds, self._rate = cluster, thresholds, rate
         self.app = app = faust.App(
             cluster.prefix,
             env={},  # Or variables as common as BROKER_URL would beat these arguments.
@@ -116,8 +116,14 @@ class Processor:
         return agent
 
     async def _take(self, topic: str, message: Any) -> None:
-        dossiers, details, archive, scores = drafts = list(map(_Draft, self._tables))
-        monitors = Monitors(FairPlay(dossiers, details, self._norms, self._rate), archive, scores)
+        player_histories, details, archive, scores = drafts = list(
+            map(_BufferedTable, self._tables)
+        )
+        monitors = Monitors(
+            FairPlayMonitor(player_histories, details, self._thresholds, self._rate),
+            archive,
+            scores,
+        )
         try:
             event = _checked(topic, message.key, message.value)
             alerts = monitors.fold(event)
@@ -132,7 +138,9 @@ class Processor:
         for draft in drafts:
             draft.commit()
         self.counts.update({topic: 1, ALERTS: len(alerts)})
-        self.recent.update((key, decode_card(card)) for key, card in scores.writes.items() if card)
+        self.recent.update(
+            (key, decode_game_score(card)) for key, card in scores.writes.items() if card
+        )
         if len(self.recent) > RECENT_GAMES:
             self.recent.popitem(last=False)
 

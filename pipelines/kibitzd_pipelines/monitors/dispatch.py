@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 from kibitzd_pipelines.events import Alert, Event, Evidence, GameSummary
-from kibitzd_pipelines.fair_play.monitor import FairPlay
+from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
 from kibitzd_pipelines.monitors.scoreboard import score_game
-from kibitzd_pipelines.storage.archive import file_game
+from kibitzd_pipelines.storage.archive import archive_game
 from kibitzd_pipelines.storage.database import Table
 
-WATCHED = ("evidence", "alert", "game_summary")
+MONITORED_TYPES = ("evidence", "alert", "game_summary")
 
 
 @dataclass(frozen=True)
 class Monitors:
-    fair_play: FairPlay
+    fair_play: FairPlayMonitor
     archive: Table
     scores: Table
 
@@ -23,6 +23,6 @@ class Monitors:
             case Evidence() | Alert(state="dismissed"):
                 return self.fair_play.fold(event)
             case GameSummary():
-                file_game(self.archive, event)
+                archive_game(self.archive, event)
                 score_game(self.scores, event)
         return []

@@ -8,13 +8,13 @@ import msgspec
 import structlog
 
 from kibitzd_pipelines.events import GameSummary, Stage
-from kibitzd_pipelines.storage.archive import precedence, teller
+from kibitzd_pipelines.storage.archive import precedence, summary_author
 from kibitzd_pipelines.storage.database import Table
 
 RECENT_GAMES = 5000  # in which a running process looks for drift
 _BAND = 400
 # Drift is a gap this large between the stated and the real hit rate, and too large for chance.
-_DRIFT, _DRIFT_Z, _LEAST_MOVES = 0.03, 4.5, 1000
+_DRIFT, _DRIFT_Z, _MIN_MOVES = 0.03, 4.5, 1000
 
 
 class Group(msgspec.Struct, array_like=True, frozen=True, order=True):
@@ -36,7 +36,7 @@ class Sums(msgspec.Struct, array_like=True):
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
-class Card(msgspec.Struct, array_like=True):
+class GameScore(msgspec.Struct, array_like=True):
     """One daemon's account of one game."""
 
     game: str
@@ -46,7 +46,7 @@ class Card(msgspec.Struct, array_like=True):
     sums: list[tuple[Group, Sums]]
 
 
-class Line(msgspec.Struct):
+class ScoreboardRow(msgspec.Struct):
     window: str  # the hour or day in which the games were first seen
     model: str
     stage: Stage
@@ -60,14 +60,16 @@ class Line(msgspec.Struct):
     drifting: bool
 
 
-decode_card = msgspec.json.Decoder(Card).decode
+decode_game_score = msgspec.json.Decoder(GameScore).decode
 
 
 def score_game(scores: Table, summary: GameSummary) -> None:
     """A card is replaced, never added to, so a repeat changes nothing. Keys sort by time."""
-    key = "\n".join(map(str, (summary.seen, summary.game, *teller(summary))))
-    if (stored := scores.get(key)) is None or decode_card(stored).seq < summary.seq:
-        card = Card(summary.game, summary.seen, summary.seq, precedence(summary), _sums(summary))
+    key = "\n".join(map(str, (summary.seen, summary.game, *summary_author(summary))))
+    if (stored := scores.get(key)) is None or decode_game_score(stored).seq < summary.seq:
+        card = GameScore(
+            summary.game, summary.seen, summary.seq, precedence(summary), _sums(summary)
+        )
         scores[key] = msgspec.json.encode(card)
 
 
@@ -95,9 +97,9 @@ def _band(rating: int | None) -> str:
     return f"{low}-{low + _BAND - 1}" if rating else "unrated"
 
 
-def scoreboard(cards: Iterable[Card], window_chars: int) -> Iterator[Line]:
+def scoreboard(cards: Iterable[GameScore], window_chars: int) -> Iterator[ScoreboardRow]:
     """A window is so many characters of a time: 13 for an hour, 10 for a day, 0 for all."""
-    best: dict[str, Card] = {}
+    best: dict[str, GameScore] = {}
     for card in cards:
         rival = best.setdefault(card.game, card)
         if (card.precedence, -card.seq) < (rival.precedence, -rival.seq):
@@ -111,7 +113,7 @@ def scoreboard(cards: Iterable[Card], window_chars: int) -> Iterator[Line]:
     for (window, group), sums in sorted(totals.items(), key=lambda item: item[0]):
         top1, stated = sums.hits / sums.moves, sums.stated / sums.moves
         gap = max(_DRIFT, _DRIFT_Z * sqrt(0.25 / sums.moves))
-        yield Line(
+        yield ScoreboardRow(
             window,
             **msgspec.structs.asdict(group),
             games=games[window, group],
@@ -119,11 +121,11 @@ def scoreboard(cards: Iterable[Card], window_chars: int) -> Iterator[Line]:
             top1=round(top1, 4),
             stated_top1=round(stated, 4),
             log_loss=round(sums.log_loss / sums.known, 4) if sums.known else None,
-            drifting=sums.moves >= _LEAST_MOVES and abs(top1 - stated) > gap,
+            drifting=sums.moves >= _MIN_MOVES and abs(top1 - stated) > gap,
         )
 
 
-def warn_of_drift(cards: Iterable[Card]) -> int:
+def warn_of_drift(cards: Iterable[GameScore]) -> int:
     """Returns how many groups are drifting."""
     drifting = [line for line in scoreboard(cards, 0) if line.drifting]
     for line in drifting:

@@ -11,7 +11,7 @@ from kibitzd_pipelines.storage.database import Store
 
 FILE_NAME = "docket.sqlite"
 FORMAT = 1
-MOST_GAMES = 100_000
+MAX_GAMES = 100_000
 _SCHEMA = """
     CREATE TABLE games (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -22,13 +22,13 @@ _SCHEMA = """
 """
 
 
-class Case(NamedTuple):
+class QueuedGame(NamedTuple):
     number: int
     game: Game
     seen: str
 
 
-class Docket(Store):
+class AnalysisQueue(Store):
     """For one thread at a time."""
 
     def __init__(self, folder: Path) -> None:
@@ -47,31 +47,31 @@ class Docket(Store):
         """How many of the games were entered since it was opened."""
         return len(self._fresh)
 
-    def enter(self, game: Game, seen: str) -> None:
+    def add(self, game: Game, seen: str) -> None:
         """In place of any earlier state of the game. When it is full, the oldest goes."""
-        self.strike(game.id)
+        self.remove(game.id)
         row = (game.id, seen, msgspec.json.encode(StoredGame.of(game)))
         self._db.execute("INSERT INTO games VALUES (NULL, ?, ?, ?)", row)
         self._waiting += 1
         self._fresh.add(game.id)
-        if self._waiting > MOST_GAMES:
-            self.strike(self._db.execute("SELECT id FROM games ORDER BY number").fetchone()[0])
+        if self._waiting > MAX_GAMES:
+            self.remove(self._db.execute("SELECT id FROM games ORDER BY number").fetchone()[0])
             self.dropped += 1
 
-    def next(self) -> Case | None:
+    def next(self) -> QueuedGame | None:
         """The oldest of the fresh games, or else the oldest of all."""
         sql = "SELECT number, seen, record FROM games WHERE number > ? ORDER BY number LIMIT 1"
         if row := self._db.execute(sql, [self._left_over if self._fresh else 0]).fetchone():
-            return Case(row[0], msgspec.json.decode(row[2], type=StoredGame).game(), row[1])
+            return QueuedGame(row[0], msgspec.json.decode(row[2], type=StoredGame).game(), row[1])
         return None
 
-    def settle(self, case: Case) -> bool:
+    def complete(self, case: QueuedGame) -> bool:
         """Takes it off. False if the game has changed since, so that its findings are outdated."""
         current = self._db.execute("SELECT 1 FROM games WHERE number = ?", [case.number]).fetchone()
         if current:
-            self.strike(case.game.id)
+            self.remove(case.game.id)
         return bool(current)
 
-    def strike(self, game_id: str) -> None:
+    def remove(self, game_id: str) -> None:
         self._waiting -= self._db.execute("DELETE FROM games WHERE id = ?", [game_id]).rowcount
         self._fresh.discard(game_id)

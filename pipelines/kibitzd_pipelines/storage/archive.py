@@ -8,7 +8,7 @@ import pyzstd
 
 from kibitzd_models.game import Game, player_key
 from kibitzd_pipelines.events import GameSummary
-from kibitzd_pipelines.storage.database import Store, Table, storage_faults
+from kibitzd_pipelines.storage.database import Store, Table, storage_errors
 
 FILE_NAME = "archive.sqlite"
 FORMAT = 1
@@ -27,16 +27,16 @@ _SCHEMA = """
 _decode = msgspec.json.Decoder(list[GameSummary]).decode
 
 
-def file_game(archive: Table, summary: GameSummary) -> None:
+def archive_game(archive: Table, summary: GameSummary) -> None:
     """Keeps each daemon's latest account of a game, the best first, in whatever order they come."""
     stored = archive.get(summary.game)
-    accounts = {teller(account): account for account in (_decode(stored) if stored else [])}
-    if (known := accounts.get(teller(summary))) is None or known.seq < summary.seq:
-        accounts[teller(summary)] = summary
+    accounts = {summary_author(account): account for account in (_decode(stored) if stored else [])}
+    if (known := accounts.get(summary_author(summary))) is None or known.seq < summary.seq:
+        accounts[summary_author(summary)] = summary
         archive[summary.game] = msgspec.json.encode(sorted(accounts.values(), key=precedence))
 
 
-def teller(summary: GameSummary) -> tuple[str, bool]:
+def summary_author(summary: GameSummary) -> tuple[str, bool]:
     # A replay must not take the place of what was predicted live.
     return summary.origin, summary.replayed
 
@@ -52,7 +52,7 @@ def began(summary: GameSummary) -> str:
 
 
 class Archive(Store):
-    """A `Table` for `file_game`, from which games can also be drawn."""
+    """A `CheckedTracker` for `archive_game`, from which games can also be drawn."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / FILE_NAME, FORMAT, _SCHEMA)
@@ -73,7 +73,7 @@ class Archive(Store):
     def __len__(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM games").fetchone()[0])
 
-    def hold_still(self) -> None:
+    def begin_snapshot(self) -> None:
         """From now on it shows the same games, whatever a daemon adds."""
         self._db.execute("BEGIN")
         len(self)
@@ -85,7 +85,7 @@ class Archive(Store):
         """In the order in which the games began."""
         where = "WHERE white = :key OR black = :key" if player else ""
         sql = f"SELECT accounts FROM games {where} ORDER BY began, id"
-        with storage_faults("read", self.path):
+        with storage_errors("read", self.path):
             for (accounts,) in self._db.execute(sql, {"key": player_key(player or "")}):
                 yield _decode(pyzstd.decompress(accounts))[0]
 

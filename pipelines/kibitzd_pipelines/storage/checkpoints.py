@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from kibitzd_models.io.atomic_write import drafting
-from kibitzd_pipelines.storage.database import storage_faults
+from kibitzd_models.io.atomic_write import atomic_path
+from kibitzd_pipelines.storage.database import storage_errors
 
 FORMAT = 1
 
 
-class _Note(msgspec.Struct):
+class _Checkpoint(msgspec.Struct):
     format: int
     name: str
     value: Any
@@ -30,7 +30,7 @@ class Gap(msgspec.Struct, kw_only=True):
     cause: str
 
 
-class Bookmarks:
+class Checkpoints:
     """A file for each, so that no two writers ever wait for one another."""
 
     def __init__(self, folder: Path) -> None:
@@ -40,16 +40,16 @@ class Bookmarks:
     def get(self, name: str) -> Any:
         """None if there is none. Starting again is always safe, so a torn one counts as none."""
         try:
-            return msgspec.json.decode(self._path(name).read_bytes(), type=_Note).value
+            return msgspec.json.decode(self._path(name).read_bytes(), type=_Checkpoint).value
         except (FileNotFoundError, msgspec.DecodeError):
             return None
 
     def put(self, name: str, value: Any) -> None:
         path = self._path(name)
-        with storage_faults("write", path):
+        with storage_errors("write", path):
             self._folder.mkdir(parents=True, exist_ok=True)
-            with drafting(path) as draft:
-                draft.write_bytes(msgspec.json.encode(_Note(FORMAT, name, value)))
+            with atomic_path(path) as draft:
+                draft.write_bytes(msgspec.json.encode(_Checkpoint(FORMAT, name, value)))
 
     def delete(self, name: str) -> None:
         self._path(name).unlink(missing_ok=True)
@@ -63,7 +63,7 @@ class Bookmarks:
                 continue  # The disk filled up in the middle of it.
 
     def add_gap(self, gap: Gap) -> None:
-        with storage_faults("write to", self._gaps):
+        with storage_errors("write to", self._gaps):
             self._folder.mkdir(parents=True, exist_ok=True)
             with self._gaps.open("ab") as file:
                 file.write(b"\n" + msgspec.json.encode(gap))

@@ -19,7 +19,7 @@ class StorageError(KibitzError):
 
 
 @contextmanager
-def storage_faults(action: str, path: Path) -> Iterator[None]:
+def storage_errors(action: str, path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
@@ -32,7 +32,7 @@ def storage_faults(action: str, path: Path) -> Iterator[None]:
 
 def scrub(db: sqlite3.Connection, path: Path) -> None:
     """Commits, and leaves nothing of deleted rows in the file or its log."""
-    with storage_faults("rewrite", path):
+    with storage_errors("rewrite", path):
         db.commit()
         db.execute("VACUUM")
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -45,7 +45,7 @@ class Store:
         self.path, self._db = path, open_database(path, version, schema)
 
     def commit(self) -> None:
-        with storage_faults("write to", self.path):
+        with storage_errors("write to", self.path):
             self._db.commit()
 
     def scrub(self) -> None:
@@ -57,7 +57,7 @@ class Store:
 
 def open_database(path: Path, version: int, schema: str | None) -> sqlite3.Connection:
     """For one thread at a time. With no `schema` it is read-only."""
-    with storage_faults("open", path):
+    with storage_errors("open", path):
         if schema:
             path.parent.mkdir(parents=True, exist_ok=True)
         address = f"{path.resolve().as_uri()}?mode={'rwc' if schema else 'ro'}"

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import player_key
 from kibitzd_pipelines.events import Event, PrivateEvent, decode
-from kibitzd_pipelines.storage.database import StorageError, open_database, scrub, storage_faults
+from kibitzd_pipelines.storage.database import StorageError, open_database, scrub, storage_errors
 
 FILE_NAME = "journal.sqlite"
 FORMAT = 1
@@ -33,7 +33,7 @@ _SCHEMA = f"""
 """
 
 
-class Row(NamedTuple):
+class JournalRow(NamedTuple):
     seq: int
     type: str
     game: str | None
@@ -50,7 +50,7 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
-        with ExitStack() as stack, storage_faults("open", self.path):
+        with ExitStack() as stack, storage_errors("open", self.path):
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 stack.enter_context(FileLock(folder / "journal.lock", 0, thread_local=False))
@@ -72,7 +72,7 @@ class Journal:
             body = msgspec.json.encode(event).decode()
             player = player_key(event.player) if isinstance(event, PrivateEvent) else None
             rows.append((seq, event.type, getattr(event, "game", None), player, body))
-        with storage_faults("write to", self.path), self._db:
+        with storage_errors("write to", self.path), self._db:
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
         self.last_seq += len(rows)
 
@@ -92,13 +92,13 @@ class Journal:
     def prune(self, through: int) -> int:
         """Deletes some of the oldest events, none later than that, and returns the last."""
         through = min(through, self.first_seq + _PRUNED_AT_ONCE - 1)
-        with storage_faults("write to", self.path), self._db:
+        with storage_errors("write to", self.path), self._db:
             self._db.execute("DELETE FROM events WHERE seq <= ?", [through])
         return through
 
     def erase(self, games: Iterable[str], player: str, revised: Iterable[Event]) -> int:
         """Rewrites some events, and deletes and counts those of the games and the player."""
-        with storage_faults("write to", self.path):
+        with storage_errors("write to", self.path):
             bodies = ((msgspec.json.encode(event).decode(), event.seq) for event in revised)
             self._db.executemany("UPDATE events SET body = ? WHERE seq = ?", bodies)
             sql = "DELETE FROM events WHERE player = ? OR game IN (SELECT value FROM json_each(?))"
@@ -107,7 +107,7 @@ class Journal:
         return count
 
 
-class Cursor:
+class JournalCursor:
     """Reads a journal onward from a sequence number, beside its writer or without one."""
 
     def __init__(self, folder: Path, after: int = 0, types: Sequence[str] = ()) -> None:
@@ -119,7 +119,7 @@ class Cursor:
             )
         self._db = open_database(self._path, FORMAT, None)
 
-    def rows(self, limit: int = 2000) -> list[Row]:
+    def rows(self, limit: int = 2000) -> list[JournalRow]:
         """The next events, or none if there are none yet."""
         wanted = f"AND type IN ({', '.join('?' * len(self._types))})" if self._types else ""
         rows = self._select(
@@ -142,7 +142,7 @@ class Cursor:
         while events := self.events():
             yield from events
 
-    def pick(self, seqs: Sequence[int]) -> list[Row]:
+    def pick(self, seqs: Sequence[int]) -> list[JournalRow]:
         """Those that are still there. This and the next three leave the cursor where it is."""
         rows = self._select("seq IN (SELECT value FROM json_each(?))", json.dumps(list(seqs)))
         found = {row.seq: row for row in rows}
@@ -151,18 +151,18 @@ class Cursor:
     def first_seq(self) -> int:
         return next((row.seq for row in self._select("1 ORDER BY seq LIMIT 1")), self.after + 1)
 
-    def milestones(self, count: int) -> list[Row]:
+    def milestones(self, count: int) -> list[JournalRow]:
         """The latest beginnings, corrections and endings of games, the oldest first."""
         return self._select(f"{_MILESTONES} ORDER BY seq DESC LIMIT ?", count)[::-1]
 
-    def of_games(self, games: Iterable[str], since: int) -> list[Row]:
+    def of_games(self, games: Iterable[str], since: int) -> list[JournalRow]:
         where = "seq >= ? AND game IN (SELECT value FROM json_each(?)) ORDER BY seq"
         return self._select(where, since, json.dumps(list(games)))
 
     def close(self) -> None:
         self._db.close()
 
-    def _select(self, where: str, *values: object) -> list[Row]:
+    def _select(self, where: str, *values: object) -> list[JournalRow]:
         sql = f"SELECT seq, type, game, player, body FROM events WHERE {where}"
-        with storage_faults("read", self._path):
-            return list(map(Row._make, self._db.execute(sql, values)))
+        with storage_errors("read", self._path):
+            return list(map(JournalRow._make, self._db.execute(sql, values)))

@@ -19,8 +19,8 @@ _SCHEMA = """
 _LAST_CHARACTER = "\U0010ffff"
 
 
-class Section:
-    """A `Table`."""
+class SqliteTable:
+    """A `CheckedTracker`."""
 
     def __init__(self, db: sqlite3.Connection, name: str) -> None:
         self._db, self._name = db, name
@@ -57,10 +57,10 @@ class Section:
         return [value for (value,) in self._db.execute(sql, (self._name, text, limit))]
 
 
-class Casebook(Store):
+class MonitorStore(Store):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / FILE_NAME, FORMAT, _SCHEMA)
-        self.dossiers, self.evidence, self.alerts, self.scores, self.places = (
-            Section(self._db, name)
+        self.player_histories, self.evidence, self.alerts, self.scores, self.offsets = (
+            SqliteTable(self._db, name)
             for name in ("dossiers", "evidence", "alerts", "scores", "places")
         )

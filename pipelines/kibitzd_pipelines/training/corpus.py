@@ -18,10 +18,10 @@ from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.predictors.scorer.opening_book import (
     BOOK_PLIES,
     STRONG_RATING,
-    Book,
+    OpeningBook,
     opening_keys,
 )
-from kibitzd_models.predictors.turn_arrays import LEFT, THINK, Scoresheets
+from kibitzd_models.predictors.turn_arrays import LEFT, THINK, TurnArrays
 from kibitzd_models.rules.notation import SETUP_PLY, pack, setup, unpack
 
 FORMAT = 2
@@ -42,10 +42,10 @@ _GAME = np.dtype(
 UNKNOWN_OUTCOME = -1
 
 
-class Lesson(NamedTuple):
+class Batch(NamedTuple):
     """Turns, and what came of each."""
 
-    sheets: Scoresheets
+    turn_arrays: TurnArrays
     played: Array  # packed UCI
     think_s: Array
     outcome: Array  # 0, 1 or 2 for the mover's win, draw or loss
@@ -79,7 +79,7 @@ class Corpus:
     def about(self) -> dict[str, object]:
         return {"games": len(self.games), "positions": self.positions, "cut_off": self.cut_off}
 
-    def lesson(self, turns: Array) -> Lesson:
+    def batch(self, turns: Array) -> Batch:
         """The turns at which these moves, counted through the whole corpus, were played."""
         games = np.searchsorted(self._begins, turns, "right") - 1
         rows = self.games[games]
@@ -89,7 +89,7 @@ class Corpus:
         clock = turns + 2 * games
         ratings = rows["ratings"][each, mover], rows["ratings"][each, 1 - mover]
         conditions = [*ratings, rows["pool"], self._clocks[clock], self._clocks[clock + 1]]
-        sheets = Scoresheets(
+        turn_arrays = TurnArrays(
             self._moves,
             rows["begin"].copy(),
             plies,
@@ -100,7 +100,7 @@ class Corpus:
         )
         played = self._moves[turns].astype(np.int64)
         outcome = rows["outcomes"][each, mover].astype(np.int64)
-        return Lesson(sheets, played, self._clocks[clock + 2, THINK], outcome)
+        return Batch(turn_arrays, played, self._clocks[clock + 2, THINK], outcome)
 
     def turns(self, turns: Array) -> list[Turn]:
         """The same as game records, for any model. Games from other positions are left out."""
@@ -130,7 +130,7 @@ class Corpus:
             found.append(Turn(game, plies))
         return found
 
-    def book(self) -> Book:
+    def book(self) -> OpeningBook:
         games = self.games
         depths = np.clip(BOOK_PLIES - games["setup"][:, SETUP_PLY], 0, games["plies"])
         ends = depths.cumsum()
@@ -141,7 +141,7 @@ class Corpus:
         ):
             opening_keys(setups[game], self._moves[begin:], keys[start:end])
             strong[start:end:2], strong[start + 1 : end : 2] = bands[game]
-        return Book.tally(keys, strong)
+        return OpeningBook.tally(keys, strong)
 
 
 def _write(folder: Path, games: Iterable[Game]) -> None:

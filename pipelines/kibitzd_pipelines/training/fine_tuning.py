@@ -13,23 +13,23 @@ import torch
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.game import Game, Turn, player_key
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.scorer.network import MoveScorer
 from kibitzd_models.predictors.scorer.predictor import Scorer, ScorerWeights
-from kibitzd_models.profiles.builder import LEAST_GAMES, build_profile
+from kibitzd_models.profiles.builder import MIN_GAMES, build_profile
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.training.corpus import Corpus
-from kibitzd_pipelines.training.trainable import ScorerStudent
+from kibitzd_pipelines.training.trainable import TrainableScorer
 
-_VALIDATION_SHARE, _LEAST_VALIDATION_GAMES = 0.1, 10
+_VALIDATION_SHARE, _MIN_VALIDATION_GAMES = 0.1, 10
 _BATCH, _RATE, _PASSES = 256, 1e-4, 3
 # The paper's: plies are drawn from Beta(2, 6) over 150, and the rate drops tenfold three times.
 _ALPHA, _BETA, _LONGEST_PLIES = 2, 6, 150
 _DROPS = (1 / 2, 2 / 3, 5 / 6)
 
 
-class Outcome(NamedTuple):
+class FineTuningResult(NamedTuple):
     network: MoveScorer
     # On the player's latest games, which neither saw. Both have the player's book.
     log_loss: float
@@ -41,12 +41,12 @@ class Outcome(NamedTuple):
 
 
 def fine_tune(
-    name: str, games: Sequence[Game], reference: Bundle, device: torch.device
-) -> Outcome | None:
+    name: str, games: Sequence[Game], reference: ModelBundle, device: torch.device
+) -> FineTuningResult | None:
     """`games` are the oldest first. None if there are too few to validate on."""
-    held_out = max(_LEAST_VALIDATION_GAMES, round(_VALIDATION_SHARE * len(games)))
+    held_out = max(_MIN_VALIDATION_GAMES, round(_VALIDATION_SHARE * len(games)))
     learnt, key = games[:-held_out], player_key(name)
-    if len(learnt) < LEAST_GAMES:
+    if len(learnt) < MIN_GAMES:
         return None
     network = _trained(reference.scorer, learnt, key, device).cpu()
 
@@ -63,12 +63,12 @@ def fine_tune(
         profile.personalize(turn, forecast, forecast.shortlist)
         for turn, forecast in zip(turns, reference.predict(turns), strict=True)
     ]
-    return Outcome(network, _log_loss(turns, own), _log_loss(turns, adapted))
+    return FineTuningResult(network, _log_loss(turns, own), _log_loss(turns, adapted))
 
 
 def _trained(start: Scorer, games: Sequence[Game], key: str, device: torch.device) -> MoveScorer:
-    student = ScorerStudent(start.network.shape, start.book, own_book=False)
-    student.network = network = copy.deepcopy(start.network).to(device).train()
+    trainable = TrainableScorer(start.network.shape, start.book, own_book=False)
+    trainable.network = network = copy.deepcopy(start.network).to(device).train()
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=0, fused=True)
     games = [game for game in games if not (game.white.bot or game.black.bot)]
     with tempfile.TemporaryDirectory() as folder:
@@ -78,8 +78,8 @@ def _trained(start: Scorer, games: Sequence[Game], key: str, device: torch.devic
         schedule = torch.optim.lr_scheduler.MultiStepLR(optimiser, drops, 0.1)
         with progress("fine-tuning", batches.size, "positions") as bar:
             for batch in batches:
-                arrays = student.prepare(corpus.lesson(batch))
-                moves, others = student.losses(*(torch.from_numpy(a).to(device) for a in arrays))
+                arrays = trainable.prepare(corpus.batch(batch))
+                moves, others = trainable.losses(*(torch.from_numpy(a).to(device) for a in arrays))
                 optimiser.zero_grad()
                 (moves + others).backward()
                 optimiser.step()

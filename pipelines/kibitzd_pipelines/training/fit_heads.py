@@ -14,9 +14,8 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Turn
-from kibitzd_models.predictors import classical_calibration as classical
-from kibitzd_models.predictors import refiner
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors import classical_calibration, refiner
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.classical_calibration import Calibration
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.refiner import Refiner
@@ -27,7 +26,7 @@ _HIDDEN, _BATCH, _EPOCHS = 48, 256, 6
 _CHUNK = 512
 
 
-def fit_calibration(bundle: Bundle, turns: Sequence[Turn]) -> Calibration:
+def fit_calibration(bundle: ModelBundle, turns: Sequence[Turn]) -> Calibration:
     """`turns` are from classical games, and each has its next move."""
     forecasts = list(_each(bundle.predict_raw, turns, "calibrating"))
     pairs = list(zip(turns, forecasts, strict=True))
@@ -41,11 +40,15 @@ def fit_calibration(bundle: Bundle, turns: Sequence[Turn]) -> Calibration:
         raise InputError(
             "none of the --classical games has clocks, so think times cannot be fitted"
         )
-    inputs = np.array([classical.think_inputs(*pair) for pair in timed])
-    times = [log1p(t.think_s * classical.REFERENCE_BUDGET_S / t.budget_s) for t, _ in timed]
+    inputs = np.array([classical_calibration.think_inputs(*pair) for pair in timed])
+    times = [
+        log1p(t.think_s * classical_calibration.REFERENCE_BUDGET_S / t.budget_s) for t, _ in timed
+    ]
     think = np.linalg.lstsq(inputs, np.array(times))[0]
 
-    outcome = _fit_outcome(turns, [classical.outcome_inputs(forecast) for forecast in forecasts])
+    outcome = _fit_outcome(
+        turns, [classical_calibration.outcome_inputs(forecast) for forecast in forecasts]
+    )
     return Calibration(sharpness, think, outcome)
 
 
@@ -56,7 +59,7 @@ class _Example(NamedTuple):
 
 
 def fit_refiner(
-    bundle: Bundle, turns: Sequence[Turn], searches: SearchCache, start: Refiner | None = None
+    bundle: ModelBundle, turns: Sequence[Turn], searches: SearchCache, start: Refiner | None = None
 ) -> Refiner:
     """With `start`, adapts that refiner, which takes far fewer positions than a new one."""
     examples, searched, outcome_inputs = [], [], []

@@ -18,11 +18,11 @@ import torch
 from torch import Tensor
 
 from kibitzd_models.errors import InputError, ModelError
-from kibitzd_models.io.atomic_write import drafting
+from kibitzd_models.io.atomic_write import atomic_path
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.training.corpus import Corpus
-from kibitzd_pipelines.training.sampling import draw_turns, forget
-from kibitzd_pipelines.training.trainable import Student
+from kibitzd_pipelines.training.sampling import draw_turns, hide_inputs
+from kibitzd_pipelines.training.trainable import Trainable
 
 log = structlog.get_logger()
 _CHECKPOINT_EVERY_S = 60
@@ -60,19 +60,19 @@ def _without_denormals() -> Iterator[None]:
 
 @_without_denormals()
 def train(
-    student: Student,
+    trainable: Trainable,
     corpus: Corpus,
     recipe: Recipe,
     checkpoint: Path,
     device: torch.device,
     threads: int,
 ) -> None:
-    """Trains the student's network in place, going on from the checkpoint if there is one."""
+    """Trains the trainable's network in place, going on from the checkpoint if there is one."""
     _keep_freed_memory()
-    network = student.network.to(device).train()
-    optimisers = student.optimisers()
+    network = trainable.network.to(device).train()
+    optimisers = trainable.optimisers()
     full_rates = [group["lr"] for optimiser in optimisers for group in optimiser.param_groups]
-    run = repr((asdict(recipe), student.weights()[1], len(corpus.games), corpus.cut_off))
+    run = repr((asdict(recipe), trainable.weights()[1], len(corpus.games), corpus.cut_off))
     parts: list[Any] = [network, *optimisers]
     done = _resume(checkpoint, run, parts)
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
@@ -80,13 +80,13 @@ def train(
 
     with progress("training", recipe.steps * recipe.batch, "positions", done * recipe.batch) as bar:
         for step, batch in enumerate(
-            _batches(student, corpus, recipe, done, threads, device), done
+            _batches(trainable, corpus, recipe, done, threads, device), done
         ):
             torch.manual_seed(recipe.seed + step)
             for group, full_rate in zip(groups, full_rates, strict=True):
                 group["lr"] = full_rate * recipe.rate(step)
             with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"):
-                moves, others = student.losses(*(t.to(device, non_blocking=True) for t in batch))
+                moves, others = trainable.losses(*(t.to(device, non_blocking=True) for t in batch))
             if not (moves + others).isfinite():
                 raise ModelError(f"training diverged at step {step}; try a larger --batch")
             network.zero_grad()
@@ -102,14 +102,19 @@ def train(
 
 
 def _batches(
-    student: Student, corpus: Corpus, recipe: Recipe, first: int, threads: int, device: torch.device
+    trainable: Trainable,
+    corpus: Corpus,
+    recipe: Recipe,
+    first: int,
+    threads: int,
+    device: torch.device,
 ) -> Iterator[list[Tensor]]:
     order = draw_turns(corpus, recipe.steps * recipe.batch, recipe.balance, recipe.seed)
 
     def prepare(step: int) -> list[Tensor]:
-        lesson = corpus.lesson(order[step * recipe.batch :][: recipe.batch])
-        forget(lesson.sheets, np.random.default_rng([recipe.seed, step]))
-        tensors = map(torch.from_numpy, student.prepare(lesson))
+        examples = corpus.batch(order[step * recipe.batch :][: recipe.batch])
+        hide_inputs(examples.turn_arrays, np.random.default_rng([recipe.seed, step]))
+        tensors = map(torch.from_numpy, trainable.prepare(examples))
         return [tensor.pin_memory() if device.type == "cuda" else tensor for tensor in tensors]
 
     with ThreadPoolExecutor(threads) as pool:
@@ -123,7 +128,7 @@ def _batches(
 
 def _save(path: Path, run: str, steps: int, parts: list[Any]) -> None:
     states = [part.state_dict() for part in parts]
-    with drafting(path) as draft:
+    with atomic_path(path) as draft:
         torch.save({"run": run, "steps": steps, "parts": states}, draft)
 
 

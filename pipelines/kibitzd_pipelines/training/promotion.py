@@ -5,11 +5,11 @@ from pathlib import Path
 import msgspec
 
 from kibitzd_models.errors import InputError
-from kibitzd_models.io.atomic_write import replacing
+from kibitzd_models.io.atomic_write import atomic_text_file
 from kibitzd_pipelines.storage.versioned_json import Versioned, read_versioned
 
 
-class _Ladder(Versioned):
+class _PromotedFiles(Versioned):
     files: tuple[str, ...] = ()  # the oldest first
 
 
@@ -33,11 +33,12 @@ class Promotions:
             raise InputError("no model has been promoted, so the bundled one is in use already")
         self._write(files[:-1])
 
-    def _read(self) -> _Ladder:
+    def _read(self) -> _PromotedFiles:
         return (
-            read_versioned(self._path, _Ladder, "delete it to use the bundled model") or _Ladder()
+            read_versioned(self._path, _PromotedFiles, "delete it to use the bundled model")
+            or _PromotedFiles()
         )
 
     def _write(self, files: tuple[str, ...]) -> None:
-        with replacing(self._path) as out:
-            out.write(msgspec.json.encode(_Ladder(files=files)).decode())
+        with atomic_text_file(self._path) as out:
+            out.write(msgspec.json.encode(_PromotedFiles(files=files)).decode())

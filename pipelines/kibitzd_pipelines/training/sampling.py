@@ -5,7 +5,7 @@ from math import nan
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.predictors.turn_arrays import OPPONENT_RATING, POOL, RATING, Scoresheets
+from kibitzd_models.predictors.turn_arrays import OPPONENT_RATING, POOL, RATING, TurnArrays
 from kibitzd_pipelines.training.corpus import Corpus
 
 _OPENING_PLIES, _OPENING_WEIGHT = 8, 0.4  # the same few positions, over and over
@@ -49,17 +49,17 @@ def draw_turns(corpus: Corpus, count: int, balance: float, seed: int) -> Array:
     return np.resize(order, count)
 
 
-def forget(sheets: Scoresheets, rng: np.random.Generator) -> None:
+def hide_inputs(turn_arrays: TurnArrays, rng: np.random.Generator) -> None:
     """Hides some of what is known, as live sources do."""
 
     def some(share: float) -> Array:
-        return rng.random(len(sheets.plies)) < share
+        return rng.random(len(turn_arrays.plies)) < share
 
     bare = some(0.02)
-    sheets.hide_history(bare | some(0.02))
-    sheets.hide_clocks(some(0.03))
-    sheets.hide_time_control(bare | some(0.03))
+    turn_arrays.hide_history(bare | some(0.02))
+    turn_arrays.hide_clocks(some(0.03))
+    turn_arrays.hide_time_control(bare | some(0.03))
     unrated = some(0.015)
     for rating in (RATING, OPPONENT_RATING):
-        sheets.conditions[unrated | some(0.01), rating] = nan
-    sheets.conditions[some(0.05), POOL] = 0
+        turn_arrays.conditions[unrated | some(0.01), rating] = nan
+    turn_arrays.conditions[some(0.05), POOL] = 0

@@ -10,26 +10,26 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.io.weights_file import arrays_of, prefixed
-from kibitzd_models.predictors.board_planes import as_planes, take_pictures
+from kibitzd_models.predictors.board_planes import as_planes, encode_boards
 from kibitzd_models.predictors.otter import predictor as otter
 from kibitzd_models.predictors.otter.network import MOVES, PROPERTIES, OtterNetwork
-from kibitzd_models.predictors.scorer.embedding_bag import Bag
+from kibitzd_models.predictors.scorer.embedding_bag import EmbeddingBag
 from kibitzd_models.predictors.scorer.features import encode
 from kibitzd_models.predictors.scorer.network import ILLEGAL, MoveScorer, Shape, network_inputs
-from kibitzd_models.predictors.scorer.opening_book import Book
+from kibitzd_models.predictors.scorer.opening_book import OpeningBook
 from kibitzd_models.predictors.scorer.predictor import ScorerWeights, speed_up
 from kibitzd_models.rules.position import MIRROR_MOVE
-from kibitzd_pipelines.training.corpus import UNKNOWN_OUTCOME, Lesson
+from kibitzd_pipelines.training.corpus import UNKNOWN_OUTCOME, Batch
 from kibitzd_pipelines.training.muon import Muon
 
 
-class Student(Protocol):
+class Trainable(Protocol):
     @property
     def network(self) -> nn.Module: ...
 
     def optimisers(self) -> list[torch.optim.Optimizer]: ...
 
-    def prepare(self, lesson: Lesson) -> tuple[Array, ...]:
+    def prepare(self, examples: Batch) -> tuple[Array, ...]:
         """Inputs and targets. Called from several threads at once."""
 
     def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
@@ -39,15 +39,15 @@ class Student(Protocol):
         """The arrays and description for a weights file."""
 
 
-class ScorerStudent:
+class TrainableScorer:
     """`own_book` says that the book was counted from the very games that are trained on."""
 
-    def __init__(self, shape: Shape, book: Book, *, own_book: bool = True) -> None:
+    def __init__(self, shape: Shape, book: OpeningBook, *, own_book: bool = True) -> None:
         self.network, self._book, self._own_book = MoveScorer(shape), book, own_book
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         layers = list(self.network.modules())
-        tables = [layer.weight for layer in layers if isinstance(layer, Bag)]
+        tables = [layer.weight for layer in layers if isinstance(layer, EmbeddingBag)]
         matrices = [
             layer.weight
             for layer in layers
@@ -63,13 +63,15 @@ class ScorerStudent:
             Muon(matrices, lr=3e-3, weight_decay=0.05),
         ]
 
-    def prepare(self, lesson: Lesson) -> tuple[Array, ...]:
-        think_s = lesson.think_s / speed_up(lesson.sheets)
-        features = encode(lesson.sheets, self._book, lesson.played if self._own_book else None)
-        played = np.repeat(lesson.played, np.diff(features.bounds))
+    def prepare(self, examples: Batch) -> tuple[Array, ...]:
+        think_s = examples.think_s / speed_up(examples.turn_arrays)
+        features = encode(
+            examples.turn_arrays, self._book, examples.played if self._own_book else None
+        )
+        played = np.repeat(examples.played, np.diff(features.bounds))
         slot = np.flatnonzero(features.legal == played) - features.bounds[:-1]
         inputs = network_inputs(features, self.network.shape.shortlist)
-        return slot, np.log1p(think_s), lesson.outcome, *inputs
+        return slot, np.log1p(think_s), examples.outcome, *inputs
 
     def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
         slot, think, outcome, *inputs = batch
@@ -87,34 +89,34 @@ class ScorerStudent:
         return ScorerWeights(self.network, self._book).to_arrays(), about
 
 
-class OtterStudent:
+class TrainableOtter:
     def __init__(self) -> None:
         self.network = OtterNetwork()
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         return [torch.optim.AdamW(self.network.parameters(), 3e-4, weight_decay=0.01, fused=True)]
 
-    def prepare(self, lesson: Lesson) -> tuple[Array, ...]:
-        sheets, each = lesson.sheets, np.arange(len(lesson.played))
-        pictures = take_pictures(sheets)
-        played = lesson.played ^ pictures.black * MIRROR_MOVE
+    def prepare(self, examples: Batch) -> tuple[Array, ...]:
+        turn_arrays, each = examples.turn_arrays, np.arange(len(examples.played))
+        board_planes = encode_boards(turn_arrays)
+        played = examples.played ^ board_planes.black * MIRROR_MOVE
         legal = np.zeros((len(each), MOVES + 1), np.bool_)  # Padding lands in the last column.
-        legal[each[:, None], otter.move_numbers()[pictures.written]] = True
+        legal[each[:, None], otter.move_numbers()[board_planes.written]] = True
 
-        men = as_planes(pictures.men[:, 0, :12]).reshape(-1, 12, 64)
+        pieces = as_planes(board_planes.pieces[:, 0, :12]).reshape(-1, 12, 64)
         origin, target = played & 63, played >> 6 & 63
         properties = np.zeros((len(each), PROPERTIES), np.float32)
-        properties[:, :6], properties[:, 6:12] = men[each, :6, origin], men[each, 6:, target]
-        properties[:, 12] = take_pictures(sheets._replace(plies=sheets.plies + 1)).check
+        properties[:, :6], properties[:, 6:12] = pieces[each, :6, origin], pieces[each, 6:, target]
+        properties[:, 12] = encode_boards(turn_arrays._replace(plies=turn_arrays.plies + 1)).check
         properties[each, 13 + origin] = properties[each, 77 + target] = 1
-        value = np.where(lesson.outcome == UNKNOWN_OUTCOME, np.nan, 1 - lesson.outcome)
+        value = np.where(examples.outcome == UNKNOWN_OUTCOME, np.nan, 1 - examples.outcome)
         targets = (
             otter.move_numbers()[played],
             legal[:, :-1],
             properties,
             value.astype(np.float32),
         )
-        return *targets, *otter.network_inputs(sheets, pictures)
+        return *targets, *otter.network_inputs(turn_arrays, board_planes)
 
     def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
         move, legal, properties, value, *inputs = batch

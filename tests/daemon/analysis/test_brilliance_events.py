@@ -9,7 +9,7 @@ import pytest
 from kibitzd.config import Settings
 from kibitzd.output.annotated_pgn import write_annotated
 from kibitzd.output.terminal import TerminalView
-from kibitzd.tracking.messages import Feed, Record
+from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd_pipelines import events
 from support.daemon import running, until
 from support.games import LEGAL, game_of, scripted
@@ -19,14 +19,14 @@ FOUND, MISSED = f"{LEGAL} Nxe5 Bxd1 Bxf7+ Ke7 Nd5#", f"{LEGAL} d3 Nf6"
 
 @pytest.fixture
 async def board(tmp_path, bundle, pool):
-    async def forever(_intake):
+    async def forever(_ingest):
         await asyncio.Event().wait()
 
     async with running(Settings(data_dir=str(tmp_path)), bundle, forever, pool) as daemon:
 
         async def show(sans, plies, *, settle=True):
             game = replace(game_of(scripted(sans).pgn(plies)), id="game0001")
-            daemon.service.intake.tell(Record(Feed("broadcast:x", whole=True), game))
+            daemon.service.ingest.receive(Snapshot(Feed("broadcast:x", whole=True), game))
             if settle:
                 await until(lambda: daemon.service.idle)
 

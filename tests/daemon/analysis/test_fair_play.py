@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 
 from kibitzd.config import Settings
-from kibitzd.tracking.messages import Feed, Record
+from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd_models.game import Player
-from kibitzd_models.predictors.self_play import Persona
+from kibitzd_models.predictors.self_play import SyntheticPlayer
 from kibitzd_pipelines.evaluation.fair_play import roster
 from kibitzd_pipelines.fair_play.published_alerts import alerts_on
-from kibitzd_pipelines.storage.analysis_queue import Docket
-from kibitzd_pipelines.storage.monitor_store import Casebook
+from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue
+from kibitzd_pipelines.storage.monitor_store import MonitorStore
 from support.daemon import running, until
 from support.synthetic_players import ANN, BO, CY, earlier, games_of, later, write
 from support.web_server import serving, site_settings
@@ -34,7 +34,7 @@ def replay(kibitzd, tmp_path):
 
 @pytest.fixture
 def live(tmp_path, bundle):
-    async def forever(_intake):
+    async def forever(_ingest):
         await asyncio.Event().wait()
 
     settings = Settings(data_dir=str(tmp_path / "data"), poll_s=0.02)
@@ -43,7 +43,7 @@ def live(tmp_path, bundle):
 
 async def show(daemon, game, plies=None):
     game = replace(game if plies is None else game.cut(plies), id="game0001")
-    daemon.service.intake.tell(Record(FEED, game))
+    daemon.service.ingest.receive(Snapshot(FEED, game))
     await until(lambda: daemon.service.idle)
 
 
@@ -52,8 +52,8 @@ def of(events, kind):
 
 
 def assisted(pool):
-    helped = Persona("Dee", 1700, adviser=pool.search)
-    return games_of(helped, 8, plies=50, opponent=Persona("Anonymous", 2200))
+    helped = SyntheticPlayer("Dee", 1700, adviser=pool.search)
+    return games_of(helped, 8, plies=50, opponent=SyntheticPlayer("Anonymous", 2200))
 
 
 def test_a_player_s_own_games_are_personalised_and_raise_nothing(enrolled, replay):
@@ -79,8 +79,8 @@ def test_evidence_builds_up_across_restarts_and_is_not_doubled_by_a_repeat(enrol
 
 def test_games_under_an_open_alert_never_update_a_profile(enrolled, replay, kibitzd, tmp_path):
     replay(later(CY, under="Ann"), "--no-engine")
-    with closing(Casebook(tmp_path / "data")) as casebook:
-        (alert,) = alerts_on(casebook, "ann")
+    with closing(MonitorStore(tmp_path / "data")) as monitor_store:
+        (alert,) = alerts_on(monitor_store, "ann")
     for command in (("profiles", "update"), ("enroll", tmp_path / "games.pgn", "--player", "Ann")):
         status, _, err = kibitzd(*command)
         assert status == 0 and "under an open alert" in err
@@ -119,7 +119,7 @@ async def test_a_running_daemon_picks_up_and_drops_profiles(enrolled, live):
     async with live() as daemon:
         for plies, present in ((0, False), (2, True)):
             enrolled.put(profile, []) if present else enrolled.delete("Ann")
-            await until(lambda: len(daemon.service.stylist.lineup) == 1 + present)  # noqa: B023
+            await until(lambda: len(daemon.service.personalizer.profile_index) == 1 + present)  # noqa: B023
             await show(daemon, later(ANN)[0], plies)
     assert [event["personalized"] for event in daemon.events("prediction")] == [False, False, True]
 
@@ -145,10 +145,10 @@ def test_engine_moves_raise_an_alert_but_not_on_a_declared_bot(replay, kibitzd, 
 
 async def test_work_that_is_shed_waits_on_disk_and_shows_in_the_coverage(live, pool, tmp_path):
     async with live(pool) as daemon:
-        daemon.service.intake.tell(Record(FEED, replace(later(ANN)[0], id="game0001")))
+        daemon.service.ingest.receive(Snapshot(FEED, replace(later(ANN)[0], id="game0001")))
     assert [event["assistance"] for event in daemon.events("evidence")] == [None]
-    with closing(Docket(tmp_path / "data")) as docket:
-        assert len(docket) == 1
+    with closing(AnalysisQueue(tmp_path / "data")) as analysis_queue:
+        assert len(analysis_queue) == 1
     async with live(pool) as daemon:
         await daemon.sees("evidence")
     (done,) = daemon.events("evidence")

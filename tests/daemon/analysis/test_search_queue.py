@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from kibitzd.analysis import search_queue as calculation
+from kibitzd.analysis import search_queue
 from kibitzd.config import Settings
-from kibitzd.tracking.messages import Feed, Record
+from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd_models.errors import EngineError
 from support.daemon import running, standing_moves, until
 from support.games import OPERA, game_of, random_script, scripted
@@ -41,14 +41,14 @@ class Gated:
 async def live(tmp_path, bundle, pool):
     gated = Gated(pool)
 
-    async def forever(_intake):
+    async def forever(_ingest):
         await asyncio.Event().wait()
 
     async with running(Settings(data_dir=str(tmp_path)), bundle, forever, gated) as daemon:
 
         def tell(script, plies, feed=CROWD):
-            daemon.service.intake.tell(
-                Record(feed, replace(game_of(script.pgn(plies)), id=script.id))
+            daemon.service.ingest.receive(
+                Snapshot(feed, replace(game_of(script.pgn(plies)), id=script.id))
             )
 
         yield daemon, gated, tell
@@ -91,7 +91,7 @@ async def test_work_for_a_withdrawn_or_overtaken_position_is_dropped(live):
     await daemon.sees("correction")
     pool.gate.set()
     await daemon.sees("judgement")
-    await until(lambda: not daemon.service.calculation.outstanding and refined(daemon))
+    await until(lambda: not daemon.service.search_queue.outstanding and refined(daemon))
     assert [event["uci"] for event in daemon.events("judgement")] == ["e2e4"]
     assert refined(daemon) == [("game0001", 2)]
     assert ("game0001", 2) not in pool.asked
@@ -99,10 +99,10 @@ async def test_work_for_a_withdrawn_or_overtaken_position_is_dropped(live):
 
 async def test_overload_sheds_searches_and_counts_them_but_loses_no_move(live, monkeypatch):
     daemon, _, tell = live
-    monkeypatch.setattr(calculation, "MAX_PASSED", 5)
+    monkeypatch.setattr(search_queue, "MAX_PASSED", 5)
     tell(scripted(OPERA), 30)
     await daemon.sees("move", 30)
-    assert daemon.service.calculation.shed == 25
+    assert daemon.service.search_queue.shed == 25
 
 
 async def test_a_position_that_kills_the_engine_stops_nothing_else(live):

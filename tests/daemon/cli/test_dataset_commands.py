@@ -16,10 +16,10 @@ from kibitzd_models.game import Player
 from kibitzd_models.game.stored_game import StoredGame
 from kibitzd_models.io.game_files import read_games
 from kibitzd_models.predictors.registry import load_model
-from kibitzd_models.predictors.self_play import Persona
+from kibitzd_models.predictors.self_play import SyntheticPlayer
 from kibitzd_pipelines.datasets.export import Filters
 from kibitzd_pipelines.datasets.splits import SPLITS
-from kibitzd_pipelines.monitors.scoreboard import Card, Group, Sums, scoreboard
+from kibitzd_pipelines.monitors.scoreboard import GameScore, Group, Sums, scoreboard
 from kibitzd_pipelines.storage.archive import Archive
 from kibitzd_pipelines.training import retraining
 from kibitzd_pipelines.training.corpus import Corpus
@@ -157,8 +157,8 @@ def test_an_interrupted_export_can_be_repeated(collect, export, kibitzd, tmp_pat
 
 def test_rated_leaves_out_only_games_that_are_known_to_be_casual():
     games = [replace(dated(1)[0], rated=rated) for rated in (True, None, False)]
-    facts = dict.fromkeys(("partial", "replayed", "backfilled"), False)
-    summaries = [SimpleNamespace(record=StoredGame.of(game), **facts) for game in games]
+    metadata = dict.fromkeys(("partial", "replayed", "backfilled"), False)
+    summaries = [SimpleNamespace(record=StoredGame.of(game), **metadata) for game in games]
     assert list(map(Filters(rated=True).admit, summaries, games)) == [True, True, False]
 
 
@@ -203,11 +203,11 @@ async def test_only_a_better_model_is_promoted_and_the_daemon_switches_both_ways
     collect, kibitzd, bundle, enrolled, tmp_path
 ):
     quirky = games_of(
-        Persona("A", 1500, "h2h4 a7a5"),
+        SyntheticPlayer("A", 1500, "h2h4 a7a5"),
         140,
         seed=10,
         plies=24,
-        opponent=Persona("B", 1500, "h2h4 a7a5"),
+        opponent=SyntheticPlayer("B", 1500, "h2h4 a7a5"),
     )
     await asyncio.to_thread(collect, quirky[:20])
     assert "too few games" in (await asyncio.to_thread(kibitzd, "retrain"))[2]
@@ -270,5 +270,5 @@ def test_the_scoreboard_adds_up_the_journal_s_predictions(collect, kibitzd, tmp_
 )
 def test_drift_is_a_lasting_gap_between_the_stated_and_the_real_hit_rate(games, hits, drifting):
     sums = [(Group("m", "intuition", "unrated", "blitz"), Sums(100, hits, 52.0))]
-    (line,) = scoreboard([Card(f"g{n}", "2026-01-01", n, "", sums) for n in range(games)], 10)
+    (line,) = scoreboard([GameScore(f"g{n}", "2026-01-01", n, "", sums) for n in range(games)], 10)
     assert line.drifting == drifting

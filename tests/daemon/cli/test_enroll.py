@@ -6,16 +6,15 @@ from dataclasses import replace
 import pytest
 
 from kibitzd.config import Settings
-from kibitzd.sources.lichess import past_games as histories
-from kibitzd.sources.lichess.rate_limiter import Turnstile
+from kibitzd.sources.lichess import past_games
+from kibitzd.sources.lichess.rate_limiter import RateLimiter
 from kibitzd.sources.player_list import listed_names
 from kibitzd_models.game import Game, Player, Turn
 from kibitzd_models.io.pgn_reader import pairing_id
-from kibitzd_models.profiles.personalizer import Stylist
-from kibitzd_models.profiles.store import Shelf
+from kibitzd_models.profiles.personalizer import Personalizer
+from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.datasets.splits import HoldOut, fingerprint
-from kibitzd_pipelines.fair_play import enrolment as registry
-from kibitzd_pipelines.fair_play import monitor as dossier
+from kibitzd_pipelines.fair_play import enrolment, monitor
 from kibitzd_pipelines.training.fine_tuning import fine_tune
 from support.daemon import BRISK, until
 from support.games import random_script
@@ -62,7 +61,7 @@ def test_a_limit_on_games_applies_to_the_new_ones_alone(enrolled, kibitzd, tmp_p
 def test_an_update_leaves_alone_a_profile_that_can_use_no_new_game(
     enrolled, kibitzd, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(registry, "MOST_GAMES", 60)
+    monkeypatch.setattr(enrolment, "MAX_GAMES", 60)
     short, held, old = (replace(game, result="1-0") for game in later(ANN, 3))
     games = [replace(short.cut(3), result="1-0"), held, replace(old, date="2001-01-01")]
     kibitzd("replay", write(tmp_path / "x.pgn", games), "--speed", "max", "--no-engine")
@@ -107,7 +106,7 @@ def test_a_review_is_one_file_in_which_names_stay_text(enrolled, kibitzd, tmp_pa
 
 
 def test_a_review_judges_every_game_however_many(enrolled, kibitzd, tmp_path, monkeypatch):
-    monkeypatch.setattr(dossier, "MOST_ENTRIES", 2)
+    monkeypatch.setattr(monitor, "MAX_ENTRIES", 2)
     games = write(tmp_path / "x.pgn", later(ANN, 5))
     out = kibitzd("review", games, "--out", tmp_path / "r.html", "--no-engine")[1]
     assert re.match(r"Ann +5 games +identity: nothing unusual", out)
@@ -131,17 +130,21 @@ def test_a_fine_tuned_network_is_kept_only_if_it_wins(
         outcome = fine_tune(*arguments)
         return outcome._replace(adapter_log_loss=outcome.log_loss + margin)
 
-    monkeypatch.setattr(registry, "fine_tune", tilted)
+    monkeypatch.setattr(enrolment, "fine_tune", tilted)
     games = write(tmp_path / "x.pgn", earlier(ANN))
     assert kibitzd("enroll", games, "--player", "Ann", "--fine-tune")[0] == 0
-    shelf = Shelf(tmp_path / "data" / "profiles")
-    assert shelf.network_path("Ann").exists() == listing(kibitzd)[0]["fine_tuned"] == (margin > 0)
+    profile_store = ProfileStore(tmp_path / "data" / "profiles")
+    assert (
+        profile_store.network_path("Ann").exists()
+        == listing(kibitzd)[0]["fine_tuned"]
+        == (margin > 0)
+    )
 
-    (stylist := Stylist(shelf)).refresh()
+    (personalizer := Personalizer(profile_store)).refresh()
     turns = [Turn(Game(white=Player("Ann", 1900)), 0)]
     (anyone,) = bundle.predict(turns)
-    own, reference = stylist.personalize(bundle, turns, [anyone])[0]
-    adapted = stylist.lineup.get("ann").personalize(turns[0], anyone, anyone.shortlist)
+    own, reference = personalizer.personalize(bundle, turns, [anyone])[0]
+    adapted = personalizer.profile_index.get("ann").personalize(turns[0], anyone, anyone.shortlist)
     assert (own.p.tolist() != adapted.p.tolist()) == (margin > 0)
     assert reference.p.tolist() == anyone.p.tolist()  # which is all that attribution sees
 
@@ -157,11 +160,11 @@ async def test_a_download_gives_way_between_pages_and_resumes(account, lichess, 
     settings = Settings(data_dir=str(tmp_path), lichess_url=lichess.url, **BRISK)
 
     def download():
-        return histories.download_histories(settings, None, {"ann": "Ann"}, 90, None, tmp_path)
+        return past_games.download_past_games(settings, None, {"ann": "Ann"}, 90, None, tmp_path)
 
     first = asyncio.create_task(download())
     await until(lambda: lichess.requests)
-    async with Turnstile(tmp_path).turn():  # as a daemon on the same folder would
+    async with RateLimiter(tmp_path).turn():  # as a daemon on the same folder would
         await until((tmp_path / "ann.latest.ndjson").read_bytes)
         asked = len(lichess.requests)
         await asyncio.sleep(0.5)

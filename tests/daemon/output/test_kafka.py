@@ -16,15 +16,15 @@ from aiokafka.errors import KafkaTimeoutError
 
 from kibitzd_models.game.stored_game import StoredGame
 from kibitzd_pipelines.events import GameSummary
-from kibitzd_pipelines.fair_play.monitor import decode_dossier
-from kibitzd_pipelines.fair_play.thresholds import load_norms
+from kibitzd_pipelines.fair_play.monitor import decode_player_history
+from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 from kibitzd_pipelines.kafka.cluster import Cluster
-from kibitzd_pipelines.kafka.faust_app import Processor
+from kibitzd_pipelines.kafka.faust_app import FaustWorker
 from kibitzd_pipelines.kafka.table_reader import read_table
-from kibitzd_pipelines.monitors.scoreboard import decode_card, scoreboard
+from kibitzd_pipelines.monitors.scoreboard import decode_game_score, scoreboard
 from kibitzd_pipelines.storage.archive import Archive
 from kibitzd_pipelines.storage.journal import now
-from kibitzd_pipelines.storage.monitor_store import Casebook
+from kibitzd_pipelines.storage.monitor_store import MonitorStore
 from support.daemon import PATIENCE_S, journalled, until
 from support.evidence import evidence
 from support.games import LEGAL, game_of, random_script, scripted
@@ -70,12 +70,12 @@ async def produce(cluster, topic, pairs):
 
 
 def embedded_tables(folder):
-    with closing(Casebook(folder)) as casebook, closing(Archive(folder)) as archive:
+    with closing(MonitorStore(folder)) as monitor_store, closing(Archive(folder)) as archive:
         return {
-            "dossiers": dict(casebook.dossiers.items()),
-            "details": dict(casebook.evidence.items()),
+            "dossiers": dict(monitor_store.player_histories.items()),
+            "details": dict(monitor_store.evidence.items()),
             "archive": {one.game: archive.get(one.game) for one in archive.summaries()},
-            "scores": dict(casebook.scores.items()),
+            "scores": dict(monitor_store.scores.items()),
         }
 
 
@@ -140,10 +140,10 @@ async def test_two_daemons_double_nothing_and_share_alerts_and_dismissals(
 
         async def counted():
             tables = await worker_tables(cluster)
-            lines = scoreboard(map(decode_card, tables["scores"].values()), 0)
-            dossiers = list(map(decode_dossier, tables["dossiers"].values()))
+            lines = scoreboard(map(decode_game_score, tables["scores"].values()), 0)
+            player_histories = list(map(decode_player_history, tables["dossiers"].values()))
             return sum(line.moves for line in lines), [
-                (len(d.entries), len(d.games())) for d in dossiers
+                (len(d.entries), len(d.games())) for d in player_histories
             ]
 
         await eventually(counted, (sum(len(game.moves) for game in games), [(48, 24)]))
@@ -172,7 +172,8 @@ async def test_a_worker_killed_under_backlog_and_a_malformed_message_leave_exact
 
     async def entries():
         return sum(
-            len(decode_dossier(d).entries) for d in (await read_table(cluster, "dossiers")).values()
+            len(decode_player_history(d).entries)
+            for d in (await read_table(cluster, "dossiers")).values()
         )
 
     doomed = worker()
@@ -197,7 +198,7 @@ async def test_a_worker_killed_under_backlog_and_a_malformed_message_leave_exact
 async def processing(cluster, folder, meddle):
     """A worker in this process, so that Faust can be made to do at will what it does rarely."""
     await cluster.prepare(tables=True)
-    meddle(processor := Processor(cluster, 4, folder, load_norms(), 0.01, 6))
+    meddle(processor := FaustWorker(cluster, 4, folder, load_thresholds(), 0.01, 6))
     try:
         await processor.app.start()
         yield processor
@@ -298,7 +299,7 @@ async def test_variables_meant_for_other_programs_do_not_steer_a_worker(tmp_path
     for name, value in (strays | {"APP_DATADIR": str(tmp_path / "other")}).items():
         monkeypatch.setenv(name, value)
     cluster = Cluster(("127.0.0.1:9",))
-    conf = Processor(cluster, 1, tmp_path, load_norms(tmp_path), 0.01, 6).app.conf
+    conf = FaustWorker(cluster, 1, tmp_path, load_thresholds(tmp_path), 0.01, 6).app.conf
     assert [url.port for url in conf.broker] == [9]
     assert (conf.id, conf.datadir, conf.web_enabled) == ("kibitzd", tmp_path, False)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kibitzd.sources.targets import Kind, parse_target
+from kibitzd.sources.targets import TargetKind, parse_target
 from kibitzd_models.errors import InputError
 
 SITE = "https://lichess.org"
@@ -9,28 +9,32 @@ SITE = "https://lichess.org"
 @pytest.mark.parametrize(
     ("text", "kind", "name"),
     [
-        ("tv", Kind.TV, "best"),
-        ("TV:UltraBullet", Kind.TV, "ultraBullet"),
-        (f"{SITE}/tv/rapid", Kind.TV, "rapid"),
-        ("lichess.org/tv", Kind.TV, "best"),
-        ("@Ann-1", Kind.USER, "Ann-1"),
-        (f"{SITE}/@/Ann/tv", Kind.USER, "Ann"),
-        ("aB3dE6gH", Kind.GAME, "aB3dE6gH"),
-        (f" {SITE}/aB3dE6gH/black#23 ", Kind.GAME, "aB3dE6gH"),
-        (f"{SITE}/aB3dE6gHx_9z", Kind.GAME, "aB3dE6gH"),
-        ("http://127.0.0.1:9/aB3dE6gH", Kind.GAME, "aB3dE6gH"),
-        (f"{SITE}/tournament/Xg7M4och?page=2", Kind.ARENA, "Xg7M4och"),
-        (f"{SITE}/tournament/winter25", Kind.ARENA, "winter25"),
-        (f"{SITE}/swiss/Xg7M4och/", Kind.SWISS, "Xg7M4och"),
-        (f"{SITE}/team/the-knights/members", Kind.TEAM, "the-knights"),
-        (f"{SITE}/broadcast/open/Tt12Tt34", Kind.EVENT, "Tt12Tt34"),
-        (f"{SITE}/broadcast/open/round-3/Rr12Rr34#boards", Kind.ROUND, "Rr12Rr34"),
-        (f"{SITE}/broadcast/open/round-12/Rr12Rr34/Gg56Gg78", Kind.ROUND, "Rr12Rr34"),
-        (f"{SITE}/api/broadcast/round/Rr12Rr34.pgn", Kind.ROUND, "Rr12Rr34"),
-        ("arenas", Kind.ARENAS, ""),
-        (f"{SITE}/broadcast", Kind.BROADCASTS, ""),
-        ("games.pgn", Kind.FILE, "games.pgn"),
-        ("https://lichess.org.example/aB3dE6gH", Kind.URL, "https://lichess.org.example/aB3dE6gH"),
+        ("tv", TargetKind.TV, "best"),
+        ("TV:UltraBullet", TargetKind.TV, "ultraBullet"),
+        (f"{SITE}/tv/rapid", TargetKind.TV, "rapid"),
+        ("lichess.org/tv", TargetKind.TV, "best"),
+        ("@Ann-1", TargetKind.USER, "Ann-1"),
+        (f"{SITE}/@/Ann/tv", TargetKind.USER, "Ann"),
+        ("aB3dE6gH", TargetKind.GAME, "aB3dE6gH"),
+        (f" {SITE}/aB3dE6gH/black#23 ", TargetKind.GAME, "aB3dE6gH"),
+        (f"{SITE}/aB3dE6gHx_9z", TargetKind.GAME, "aB3dE6gH"),
+        ("http://127.0.0.1:9/aB3dE6gH", TargetKind.GAME, "aB3dE6gH"),
+        (f"{SITE}/tournament/Xg7M4och?page=2", TargetKind.ARENA, "Xg7M4och"),
+        (f"{SITE}/tournament/winter25", TargetKind.ARENA, "winter25"),
+        (f"{SITE}/swiss/Xg7M4och/", TargetKind.SWISS, "Xg7M4och"),
+        (f"{SITE}/team/the-knights/members", TargetKind.TEAM, "the-knights"),
+        (f"{SITE}/broadcast/open/Tt12Tt34", TargetKind.EVENT, "Tt12Tt34"),
+        (f"{SITE}/broadcast/open/round-3/Rr12Rr34#boards", TargetKind.ROUND, "Rr12Rr34"),
+        (f"{SITE}/broadcast/open/round-12/Rr12Rr34/Gg56Gg78", TargetKind.ROUND, "Rr12Rr34"),
+        (f"{SITE}/api/broadcast/round/Rr12Rr34.pgn", TargetKind.ROUND, "Rr12Rr34"),
+        ("arenas", TargetKind.ARENAS, ""),
+        (f"{SITE}/broadcast", TargetKind.BROADCASTS, ""),
+        ("games.pgn", TargetKind.FILE, "games.pgn"),
+        (
+            "https://lichess.org.example/aB3dE6gH",
+            TargetKind.URL,
+            "https://lichess.org.example/aB3dE6gH",
+        ),
     ],
 )
 def test_targets_are_read_as_people_paste_them(text, kind, name):

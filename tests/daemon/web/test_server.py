@@ -8,10 +8,9 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from kibitzd.web import throttle
-from kibitzd.web import websocket_hub as audience
+from kibitzd.web import throttle, websocket_hub
 from kibitzd.web.access_rules import Tokens
-from kibitzd.web.viewer_delay import Delays
+from kibitzd.web.viewer_delay import DelayRules
 from kibitzd_models.errors import InputError
 from support.daemon import PATIENCE_S, until
 from support.games import LEGAL, OPERA, random_script, scripted
@@ -136,7 +135,7 @@ async def test_a_delay_in_seconds_holds_everything_even_across_a_restart(serve, 
 
 def test_a_delay_without_a_unit_is_refused(tmp_path):
     with pytest.raises(InputError, match="write 90s"):
-        Delays(site_settings(tmp_path, delay=["15"]))
+        DelayRules(site_settings(tmp_path, delay=["15"]))
 
 
 async def test_a_viewer_hears_nothing_private(serve, enrolled):
@@ -177,7 +176,7 @@ async def test_a_client_that_keeps_reconnecting_gets_each_event_once(serve, role
 
 
 async def test_a_slow_client_is_dropped_and_the_rest_go_on(serve, monkeypatch):
-    monkeypatch.setattr(audience, "MOST_UNSENT_BYTES", 200_000)
+    monkeypatch.setattr(websocket_hub, "MAX_UNSENT_BYTES", 200_000)
     async with serve(top_moves=40) as site, site.socket("/api/events?type=game_ended") as quick:
         with socket.socket() as slow:
             slow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
@@ -224,10 +223,10 @@ async def test_metrics_count_what_happened(serve):
     assert (values["kibitzd_events_total", "move"], values["kibitzd_live_games",]) == (10, 1)
 
 
-async def test_games_dropped_from_the_docket_are_still_counted_once_it_is_empty(
+async def test_games_dropped_from_the_analysis_queue_are_still_counted_once_it_is_empty(
     serve, pool, monkeypatch
 ):
-    monkeypatch.setattr("kibitzd_pipelines.storage.analysis_queue.MOST_GAMES", 0)
+    monkeypatch.setattr("kibitzd_pipelines.storage.analysis_queue.MAX_GAMES", 0)
     async with serve(pool) as site:
         await site.show(scripted(OPERA), 20)
         values = await metrics(site)
@@ -259,7 +258,7 @@ async def test_board_n_follows_the_round_and_a_backfilled_move_fires_no_banner(s
 async def test_a_flood_is_refused_and_leaves_the_operator_in_control(serve, monkeypatch):
     monkeypatch.setattr("kibitzd.web.throttle.BURST", 4.5)
     monkeypatch.setattr("kibitzd.web.throttle.REQUESTS_PER_S", 1e-6)
-    monkeypatch.setattr("kibitzd.web.routes.api.MOST_CLIENTS", 1)
+    monkeypatch.setattr("kibitzd.web.routes.api.MAX_CLIENTS", 1)
     async with serve() as site, site.socket("/api/boards", "viewer") as first:
         await first.receive_json(timeout=PATIENCE_S)
         with pytest.raises(aiohttp.WSServerHandshakeError, match="503"):

@@ -10,11 +10,11 @@ from kibitzd_models.engine.judgement import judge
 from kibitzd_models.engine.pool import EnginePool
 from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.engine.stockfish import (
+    CLASSICAL,
     MATE_CP,
-    PATIENT,
     QUICK,
     Engine,
-    Line,
+    EngineLine,
     Query,
     find_stockfish,
     win_chance,
@@ -41,11 +41,11 @@ def test_a_search_repeats_whatever_came_before(engine):
 
 
 def test_a_slow_game_is_searched_further():
-    assert Query.of(Turn(game_of(scripted("e4", base=5400).pgn()), 1)).effort == PATIENT
+    assert Query.of(Turn(game_of(scripted("e4", base=5400).pgn()), 1)).effort == CLASSICAL
 
 
 def test_mates_and_finished_games(engine):
-    assert engine.search(Query.of(Turn(GAME, 30)))[-1][0] == Line("b3b8", MATE_CP - 2)
+    assert engine.search(Query.of(Turn(GAME, 30)))[-1][0] == EngineLine("b3b8", MATE_CP - 2)
     assert engine.search(Query.of(Turn(GAME, 33))) == ()
 
 

@@ -12,7 +12,7 @@ from kibitzd_models.predictors.registry import BUNDLED, load_model
 from kibitzd_models.predictors.scorer.features import encode
 from kibitzd_models.predictors.scorer.network import Shape, network_inputs
 from kibitzd_models.predictors.scorer.predictor import ScorerWeights, gpu_inputs
-from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_models.predictors.turn_arrays import TurnArrays
 from support.games import DATA, game_of, needs_data, random_script
 from support.otter import random_otter
 
@@ -24,7 +24,7 @@ TURNS = [Turn(GAME, plies) for plies in range(len(GAME.moves))]
 def test_a_gpu_s_padding_changes_no_score():
     weights = ScorerWeights.from_arrays(read_weights(BUNDLED)[0], Shape(), "bundled")
     run = runner_for(weights.network, torch.device("cpu"))
-    features = encode(Scoresheets.of(TURNS[:21]), weights.book)
+    features = encode(TurnArrays.of(TURNS[:21]), weights.book)
     wide = [padded(array) for array in gpu_inputs(features)]
     assert (len(wide[0]), len(wide[2]), wide[4].shape) == (64, 4096, (64, 64))
     for plain, roomy in zip(run(*network_inputs(features, 12)), run(*wide), strict=True):

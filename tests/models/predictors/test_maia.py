@@ -6,10 +6,10 @@ import torch
 
 from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Game, Player, Turn
-from kibitzd_models.predictors.board_planes import take_pictures
+from kibitzd_models.predictors.board_planes import encode_boards
 from kibitzd_models.predictors.maia1 import input_planes
 from kibitzd_models.predictors.registry import load_model
-from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_models.rules.notation import unpack
 from support.games import DATA, OPERA, game_of, needs_data, scripted
 
@@ -28,7 +28,7 @@ def test_maia_1500_opens_as_published_and_ratings_round_down():
 
 def test_maia_1_s_planes_hold_history_repetition_and_the_halfmove_clock():
     game = game_of("1. Nf3 Nf6 2. Ng1 Ng8 3. Nf3 *")
-    (planes,) = input_planes(take_pictures(Scoresheets.of([Turn(game, 5)])))
+    (planes,) = input_planes(encode_boards(TurnArrays.of([Turn(game, 5)])))
     assert planes[7, 5, 5] == 1 and planes[13 + 7, 5, 5] == 0  # White's knight, as Black sees it
     assert planes[12:104:13].mean((1, 2)).tolist() == [1, 1, 0, 0, 0, 0, 0, 0]
     assert not planes[6 * 13 : 104].any()

@@ -8,11 +8,11 @@ from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Turn
 from kibitzd_models.io.game_files import read_games
 from kibitzd_models.io.weights_file import read_weights
-from kibitzd_models.predictors.board_planes import take_pictures
+from kibitzd_models.predictors.board_planes import encode_boards
 from kibitzd_models.predictors.otter import predictor as otter
 from kibitzd_models.predictors.otter.winograd import speed_up_convolutions
 from kibitzd_models.predictors.registry import load_model
-from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_models.rules.notation import unpack
 from support.games import DATA, game_of, needs_data, random_script
 from support.otter import package_arguments, random_otter
@@ -53,8 +53,8 @@ def test_inputs_and_outputs_match_the_package(reference, turns):
             for side in zip(*calls, strict=True)
         )
         planes, history, mask, *buckets, clock = inputs
-        sheets = Scoresheets.of(batch)
-        ours = list(map(torch.from_numpy, otter.network_inputs(sheets, take_pictures(sheets))))
+        sheets = TurnArrays.of(batch)
+        ours = list(map(torch.from_numpy, otter.network_inputs(sheets, encode_boards(sheets))))
         torch.testing.assert_close(ours, [planes, history, torch.stack(buckets, 1), clock])
         assert torch.equal(mask, history != 0)
         with torch.inference_mode():

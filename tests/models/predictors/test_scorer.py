@@ -8,18 +8,18 @@ from kibitzd_models.game import Game, Player, Pool, Turn
 from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.predictors.device import runner_for
 from kibitzd_models.predictors.registry import BUNDLED
-from kibitzd_models.predictors.scorer.cpu_inference import Inference
-from kibitzd_models.predictors.scorer.embedding_bag import Bag
+from kibitzd_models.predictors.scorer.cpu_inference import CpuInference
+from kibitzd_models.predictors.scorer.embedding_bag import EmbeddingBag
 from kibitzd_models.predictors.scorer.features import encode
 from kibitzd_models.predictors.scorer.network import MoveScorer, Scores, Shape, network_inputs
-from kibitzd_models.predictors.scorer.opening_book import Book
-from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_models.predictors.scorer.opening_book import OpeningBook
+from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_models.rules.notation import unpack
 from support.games import OPERA, chess960, game_of, random_script, scripted
 
-NO_BOOK = Book(np.empty(0, np.int32), np.empty((0, 2), np.int32))
+NO_BOOK = OpeningBook(np.empty(0, np.int32), np.empty((0, 2), np.int32))
 LICHESS = {"Site": "https://lichess.org/abcd1234"}
-MOST_MOVES = "R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1"
+MAX_MOVES = "R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1"
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,7 @@ def test_each_input_counts_and_can_be_missing(bundle, opera, without):
 
 def test_the_twentieth_last_move_is_seen_and_the_one_before_is_not(opera):
     def position_row(remembered):
-        sheets = Scoresheets.of([Turn(opera, 30)])
+        sheets = TurnArrays.of([Turn(opera, 30)])
         sheets.remembered[:] = remembered
         return encode(sheets, NO_BOOK).positions.tolist()
 
@@ -106,14 +106,14 @@ def test_a_two_hour_game_never_gets_a_blitz_think_time(bundle, opera):
 
 
 def test_threads_encode_the_same_features(opera):
-    sheets = Scoresheets.of([Turn(opera, plies) for plies in range(33)])
+    sheets = TurnArrays.of([Turn(opera, plies) for plies in range(33)])
     for one, many in zip(encode(sheets, NO_BOOK), encode(sheets, NO_BOOK, threads=4), strict=True):
         np.testing.assert_array_equal(one, many)
 
 
 def test_the_cpu_s_embedding_sum_matches_torch_s_with_its_gradient():
     torch.manual_seed(0)
-    bag, rows = Bag(50, 8), torch.randint(1, 60, (20, 6), dtype=torch.int16)
+    bag, rows = EmbeddingBag(50, 8), torch.randint(1, 60, (20, 6), dtype=torch.int16)
     rows[::2, 3:] = 0
     sums = bag(rows), bag.portable(rows)
     torch.testing.assert_close(*sums)
@@ -126,10 +126,10 @@ def test_the_cpu_s_kernel_gives_what_the_torch_network_does(bundle, opera, shape
     network = MoveScorer(shape) if shape else bundle.scorer.network
     for weight in network.parameters() if shape else ():
         torch.nn.init.normal_(weight, std=0.1)
-    games = [opera, game_of(random_script(3, 200).pgn(clocks=False)), Game(start_fen=MOST_MOVES)]
+    games = [opera, game_of(random_script(3, 200).pgn(clocks=False)), Game(start_fen=MAX_MOVES)]
     turns = [Turn(game, plies) for game in games for plies in range(max(1, len(game.moves)))]
-    inputs = network_inputs(encode(Scoresheets.of(turns), bundle.book), network.shape.shortlist)
-    ours, theirs = Inference(network)(*inputs), runner_for(network, torch.device("cpu"))(*inputs)
+    inputs = network_inputs(encode(TurnArrays.of(turns), bundle.book), network.shape.shortlist)
+    ours, theirs = CpuInference(network)(*inputs), runner_for(network, torch.device("cpu"))(*inputs)
     ours, theirs, legal = Scores(*ours), Scores(*theirs), inputs[-1] >= 0
     listed = np.take_along_axis(legal, ours.shortlist, 1)
     assert not listed.all(), "some positions should have too few moves to fill a shortlist"
@@ -141,5 +141,5 @@ def test_the_cpu_s_kernel_gives_what_the_torch_network_does(bundle, opera, shape
 
 
 def test_a_position_with_218_moves(bundle):
-    game = Game(start_fen=MOST_MOVES)
+    game = Game(start_fen=MAX_MOVES)
     assert len(bundle.predict([Turn(game, 0), Turn(Game(), 0)])[0].moves) == 218

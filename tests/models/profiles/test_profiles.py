@@ -7,17 +7,16 @@ import pytest
 
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, Player, Turn, player_key
-from kibitzd_models.profiles import piece_tracking as men
-from kibitzd_models.profiles import store as shelf_module
+from kibitzd_models.profiles import piece_tracking, store
 from kibitzd_models.profiles.builder import build_profile, usable_games
 from kibitzd_models.profiles.chess2vec import likeness_in_style
-from kibitzd_models.profiles.clock_model import Tempo, manner
-from kibitzd_models.profiles.index import Lineup
-from kibitzd_models.profiles.observed_moves import Choices
-from kibitzd_models.profiles.personalizer import Stylist
+from kibitzd_models.profiles.clock_model import ClockModel, clock_features
+from kibitzd_models.profiles.index import ProfileIndex
+from kibitzd_models.profiles.observed_moves import ObservedMoves
+from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_models.profiles.repertoire import Repertoire
 from kibitzd_pipelines.evaluation.fair_play.identity import gain
-from kibitzd_pipelines.fair_play.evidence import foresee, seats_by_player
+from kibitzd_pipelines.fair_play.evidence import games_by_player, predict_games
 from support.games import OPERA, game_of, scripted
 from support.synthetic_players import ANN, BO, CY, earlier, later
 
@@ -26,18 +25,23 @@ def opening(*sans):
     return game_of(scripted(" ".join(sans)).pgn())
 
 
-def test_a_profile_helps_its_own_player_and_not_another(shelf, bundle):
-    lineup, seats = Lineup(shelf.profiles()), seats_by_player(later(ANN))["ann"]
-    own, other = (gain(lineup.get(key), seats, foresee(seats, bundle)) for key in ("ann", "bo"))
+def test_a_profile_helps_its_own_player_and_not_another(profile_store, bundle):
+    profile_index, seats = (
+        ProfileIndex(profile_store.profiles()),
+        games_by_player(later(ANN))["ann"],
+    )
+    own, other = (
+        gain(profile_index.get(key), seats, predict_games(seats, bundle)) for key in ("ann", "bo")
+    )
     assert own.hits[0] / own.moves[0] > 0.03 and own.log_loss[0] < 0 < other.log_loss[0]
 
 
-def test_scoring_under_every_profile_at_once_agrees_with_each_one_s_forecast(shelf, bundle):
-    lineup = Lineup(shelf.profiles())
-    for seat in seats_by_player(later(ANN, 4))["ann"]:
+def test_scoring_under_every_profile_at_once_agrees_with_each_one_s_forecast(profile_store, bundle):
+    profile_index = ProfileIndex(profile_store.profiles())
+    for seat in games_by_player(later(ANN, 4))["ann"]:
         forecasts = bundle.predict(seat.turns)
-        book, style = lineup.weigh(Choices.of(seat.turns, forecasts))
-        for place, profile in enumerate(lineup.profiles):
+        book, style = profile_index.weigh(ObservedMoves.of(seat.turns, forecasts))
+        for place, profile in enumerate(profile_index.profiles):
             singly = [
                 np.log(profile.personalize(t, f, f.shortlist).of(t.played)[0] / f.of(t.played)[0])
                 for t, f in zip(seat.turns, forecasts, strict=True)
@@ -45,9 +49,9 @@ def test_scoring_under_every_profile_at_once_agrees_with_each_one_s_forecast(she
             assert (book + style)[:, place] == pytest.approx(singly, abs=0.01)
 
 
-def test_a_personal_forecast_is_a_distribution_over_the_same_moves(shelf, bundle):
+def test_a_personal_forecast_is_a_distribution_over_the_same_moves(profile_store, bundle):
     turns = later(ANN)[0].turns_of(True)
-    profile = Lineup(shelf.profiles()).get("ann")
+    profile = ProfileIndex(profile_store.profiles()).get("ann")
     for turn, forecast in zip(turns, bundle.predict(turns), strict=True):
         own = profile.personalize(turn, forecast, forecast.shortlist)
         assert sorted(own.moves) == sorted(forecast.moves)
@@ -62,10 +66,10 @@ def test_recent_games_weigh_more_and_only_the_player_s_own_moves_count():
     assert own.sum() + rest[0] == pytest.approx(1)
 
 
-def test_one_batch_mixes_enrolled_players_and_others(shelf, bundle):
-    (stylist := Stylist(shelf)).refresh()
+def test_one_batch_mixes_enrolled_players_and_others(profile_store, bundle):
+    (personalizer := Personalizer(profile_store)).refresh()
     turns = [Turn(Game(white=Player(name, 1900)), 0) for name in ("ANN", "Cy", "Bo")]
-    personal = stylist.personalize(bundle, turns, forecasts := bundle.predict(turns))
+    personal = personalizer.personalize(bundle, turns, forecasts := bundle.predict(turns))
     assert list(personal) == [0, 2]
     assert personal[0].forecast.of("e2e4") != personal[2].forecast.of("e2e4")
     assert personal[0].reference.p.tolist() == forecasts[0].p.tolist()
@@ -76,9 +80,9 @@ def test_clock_habits_tell_a_slow_starter_from_a_quick_one():
 
     def game(opening_factor):
         taken = expected * rng.lognormal(0, 0.7, 30) * np.where(plies < 20, opening_factor, 1)
-        return manner(plies, taken, expected)
+        return clock_features(plies, taken, expected)
 
-    slow = Tempo.fit([("blitz", game(2)) for _ in range(40)])
+    slow = ClockModel.fit([("blitz", game(2)) for _ in range(40)])
     own, other = (np.mean([slow.likeness("blitz", game(f)) for _ in range(20)]) for f in (2, 0.6))
     assert own > 0 > other
     assert slow.likeness("bullet", game(2)) == pytest.approx(0)
@@ -99,7 +103,7 @@ def test_too_few_games_make_no_profile(bundle):
 def test_a_profile_keeps_its_games_or_the_latest_that_fit(enrolled, monkeypatch):
     assert enrolled.games("ann") == list(earlier(ANN))
     profile = enrolled.read(path := enrolled.path("Ann"))
-    monkeypatch.setattr(shelf_module, "_MOST_BYTES", limit := path.stat().st_size - 6000)
+    monkeypatch.setattr(store, "_MAX_BYTES", limit := path.stat().st_size - 6000)
     enrolled.put(profile, earlier(ANN))
     assert 10 < len(kept := enrolled.games("Ann")) < 60 and kept[-1] == earlier(ANN)[-1]
     assert path.stat().st_size < limit + 2000  # the header
@@ -107,13 +111,13 @@ def test_a_profile_keeps_its_games_or_the_latest_that_fit(enrolled, monkeypatch)
 
 def test_a_profile_from_another_network_is_rebuilt_from_its_games(enrolled, bundle):
     profile = enrolled.read(enrolled.path("Ann"))
-    old = replace(profile, facts=msgspec.structs.replace(profile.facts, network="00000000"))
+    old = replace(profile, metadata=msgspec.structs.replace(profile.metadata, network="00000000"))
     enrolled.put(old, earlier(ANN))
-    (stylist := Stylist(enrolled)).refresh()
+    (personalizer := Personalizer(enrolled)).refresh()
     assert (
-        stylist.lineup.get("ann").facts
-        == enrolled.read(enrolled.path("Ann")).facts
-        == profile.facts
+        personalizer.profile_index.get("ann").metadata
+        == enrolled.read(enrolled.path("Ann")).metadata
+        == profile.metadata
     )
 
 
@@ -124,8 +128,11 @@ def test_a_damaged_profile_is_skipped(enrolled, logs):
 
 
 @pytest.mark.parametrize("name", ["../../x", "", "CON", "Ян", "a" * 300])
-def test_no_name_leads_out_of_the_folder(shelf, name):
-    assert shelf.path(name).parent == shelf.folder and len(shelf.path(name).name) < 60
+def test_no_name_leads_out_of_the_folder(profile_store, name):
+    assert (
+        profile_store.path(name).parent == profile_store.folder
+        and len(profile_store.path(name).name) < 60
+    )
 
 
 def test_a_name_is_the_same_in_any_case_and_spacing():
@@ -133,15 +140,20 @@ def test_a_name_is_the_same_in_any_case_and_spacing():
 
 
 def test_each_man_is_followed_from_its_starting_square():
-    counts = men.move_counts([(opening(OPERA), True)])
-    moves = {(cell // men.MOVES, chess.square_name(cell % men.MOVES >> 6)) for cell, _ in counts}
+    counts = piece_tracking.move_counts([(opening(OPERA), True)])
+    moves = {
+        (cell // piece_tracking.MOVES, chess.square_name(cell % piece_tracking.MOVES >> 6))
+        for cell, _ in counts
+    }
     assert {(chess.A1, "d7"), (chess.H1, "d1"), (chess.H1, "d8"), (chess.E1, "c1")} <= moves
-    assert men.destinations(counts).sum(1).tolist() == [3, 3, 4, 3, 3, 1]
+    assert piece_tracking.destinations(counts).sum(1).tolist() == [3, 3, 4, 3, 3, 1]
 
 
 def test_the_nearest_in_style_is_the_same_player_s_other_games():
     counts = [
-        men.move_counts((game, game.white.key == persona.name.lower()) for game in games(persona))
+        piece_tracking.move_counts(
+            (game, game.white.key == persona.name.lower()) for game in games(persona)
+        )
         for games in (earlier, later)
         for persona in (ANN, BO, CY)
     ]

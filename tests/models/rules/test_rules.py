@@ -4,9 +4,8 @@ import pytest
 from numba.core.caching import CacheImpl
 
 from kibitzd_models import kernels
-from kibitzd_models.rules import notation, position, tactics
-from kibitzd_models.rules import square_control as control
-from kibitzd_models.rules.fast_board import Diagram
+from kibitzd_models.rules import notation, position, square_control, tactics
+from kibitzd_models.rules.fast_board import FastBoard
 from support.fuzz import seeds
 from support.games import chess960, random_script
 
@@ -23,7 +22,7 @@ def legal(board):
 def assert_agrees(board):
     moves = legal(board)
     assert sorted(moves) == sorted(move.uci() for move in board.legal_moves), board.fen()
-    diagram = Diagram(board.root().fen(), board.chess960, [m.uci() for m in board.move_stack])
+    diagram = FastBoard(board.root().fen(), board.chess960, [m.uci() for m in board.move_stack])
     assert diagram.fen == board.fen()
     assert [diagram.read(uci) for uci in (*moves, "a1a1", "")] == [*moves, None, None]
     sans = [board.san(chess.Move.from_uci(uci)) for uci in moves]
@@ -108,14 +107,14 @@ def test_checks_find_what_captures_alone_do_not():
 
 
 def surveyed(fen):
-    return control.survey(position.from_board(chess.Board(fen)))
+    return square_control.survey(position.from_board(chess.Board(fen)))
 
 
 def squares(bitboard):
     return {chess.square_name(square) for square in chess.SquareSet(bitboard % 2**64)}
 
 
-def test_a_survey_finds_hanging_men_passers_and_weak_pawns():
+def test_a_survey_finds_hanging_pieces_passers_and_weak_pawns():
     us, them = surveyed("6k1/p4ppp/2n5/1P1r4/7N/1B5P/P6P/6K1 w - - 0 1")
     assert (squares(us.hanging), squares(them.hanging)) == ({"b5"}, {"c6", "d5"})
     assert (squares(us.passers), squares(them.passers)) == (set(), {"f7"})

@@ -5,17 +5,26 @@ import numpy as np
 import pytest
 
 from kibitzd_models.errors import InputError
-from kibitzd_pipelines.evaluation.fair_play.fit_thresholds import Halves, fit_norm, peaks
+from kibitzd_pipelines.evaluation.fair_play.fit_thresholds import (
+    SplitHalfThresholds,
+    fit_false_alarm_curve,
+    peaks,
+)
 from kibitzd_pipelines.events import Resemblance
-from kibitzd_pipelines.fair_play import monitor as dossier
+from kibitzd_pipelines.fair_play import monitor as monitor_module
 from kibitzd_pipelines.fair_play.findings import finding
-from kibitzd_pipelines.fair_play.monitor import FairPlay, restated
-from kibitzd_pipelines.fair_play.thresholds import DEFAULT_RATE, NORMS_FILE, Norm, load_norms
+from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor, with_state
+from kibitzd_pipelines.fair_play.thresholds import (
+    DEFAULT_RATE,
+    THRESHOLDS_FILE,
+    FalseAlarmCurve,
+    load_thresholds,
+)
 from support.evidence import evidence
 
 
 def monitor(rate=DEFAULT_RATE):
-    return FairPlay({}, {}, load_norms(), rate)
+    return FairPlayMonitor({}, {}, load_thresholds(), rate)
 
 
 def fold(fair_play, events):
@@ -76,15 +85,15 @@ def test_repeats_order_and_a_second_daemon_change_nothing(seed):
     fold(jumbled := monitor(), jumble)
     assert finding(jumbled, "ann", "assistance") == finding(tidy, "ann", "assistance")
     assert (
-        jumbled.dossier("ann", "assistance").alerts.keys()
-        == tidy.dossier("ann", "assistance").alerts.keys()
+        jumbled.player_history("ann", "assistance").alerts.keys()
+        == tidy.player_history("ann", "assistance").alerts.keys()
     )
 
 
 def test_a_dismissal_clears_its_games_and_later_ones_must_speak_for_themselves():
     fair_play = monitor()
     (alert,) = fold(fair_play, spree(range(10)))
-    assert not fair_play.fold(restated(alert, "dismissed", games=[f"g{n}" for n in range(10)]))
+    assert not fair_play.fold(with_state(alert, "dismissed", games=[f"g{n}" for n in range(10)]))
     assert not fold(fair_play, spree([10])) and not standing(fair_play)
     (again,) = fold(fair_play, spree(range(11, 20)))
     assert again.games[0] == "g10" and again.episode != alert.episode
@@ -132,10 +141,10 @@ def test_a_new_opening_alone_raises_no_identity_alert(colour):
     assert not fold(monitor(), games)
 
 
-def test_a_dossier_keeps_only_the_latest_games(monkeypatch):
-    monkeypatch.setattr(dossier, "MOST_ENTRIES", 5)
+def test_a_player_history_keeps_only_the_latest_games(monkeypatch):
+    monkeypatch.setattr(monitor_module, "MAX_ENTRIES", 5)
     fold(fair_play := monitor(), [evidence(game, -1) for game in (*range(9), 0)])
-    assert [e.game for e in fair_play.dossier("Ann", "assistance").entries] == [
+    assert [e.game for e in fair_play.player_history("Ann", "assistance").entries] == [
         "g4",
         "g5",
         "g6",
@@ -156,7 +165,7 @@ def test_forgetting_old_games_neither_opens_nor_withdraws_an_alert(monkeypatch, 
     weights = [rng.gauss(2 if game % 60 < 20 else -1.5, 2) for game in range(140)]
     games = [evidence(game, weight, kind=kind) for game, weight in enumerate(weights)]
     expected = told(fold(whole := monitor(), games))
-    monkeypatch.setattr(dossier, "MOST_ENTRIES", 12)
+    monkeypatch.setattr(monitor_module, "MAX_ENTRIES", 12)
     short = monitor()
     assert told(fold(short, games)) == expected != []
     assert finding(short, "Ann", kind).steps == finding(whole, "Ann", kind).steps[-12:]
@@ -166,46 +175,46 @@ def test_forgetting_old_games_neither_opens_nor_withdraws_an_alert(monkeypatch, 
     late = [evidence(game, 4, kind=kind, origin="two", seen="2027") for game in range(128)]
     fold(jumbled := monitor(), jumble)
     assert not fold(jumbled, [*games, *late])
-    states = [one.dossier("Ann", kind) for one in (short, jumbled)]
+    states = [one.player_history("Ann", kind) for one in (short, jumbled)]
     assert len({(tuple(d.entries), *d.carried.items(), *sorted(d.alerts)) for d in states}) == 1
 
 
 def test_an_alert_older_than_the_window_stands_until_it_is_dismissed(monkeypatch):
-    monkeypatch.setattr(dossier, "MOST_ENTRIES", 8)
+    monkeypatch.setattr(monitor_module, "MAX_ENTRIES", 8)
     (alert,) = fold(fair_play := monitor(), spree(range(30)))
     (shown,) = finding(fair_play, "Ann", "assistance", [alert]).alerts
     assert (shown.episode, shown.since, shown.strength) == (alert.episode, alert.since, 60)
-    assert not fair_play.fold(restated(shown, "dismissed"))
+    assert not fair_play.fold(with_state(shown, "dismissed"))
     assert not fold(fair_play, spree([30]))
     assert finding(fair_play, "Ann", "assistance").peak == 2
 
 
-def test_dismissals_do_not_grow_a_dossier_without_end(monkeypatch):
-    monkeypatch.setattr(dossier, "MOST_ENTRIES", 8)
+def test_dismissals_do_not_grow_a_player_history_without_end(monkeypatch):
+    monkeypatch.setattr(monitor_module, "MAX_ENTRIES", 8)
     fair_play = monitor()
     for first in range(0, 60, 6):
         (alert,) = fold(fair_play, spree(range(first, first + 6)))
         games = [f"g{game}" for game in range(first, first + 6)]
-        assert not fair_play.fold(restated(alert, "dismissed", games=games))
-    kept = fair_play.dossier("Ann", "assistance")
+        assert not fair_play.fold(with_state(alert, "dismissed", games=games))
+    kept = fair_play.player_history("Ann", "assistance")
     assert len(kept.cleared) <= 16 and len(kept.forgotten) <= 8
 
 
 def test_a_kind_that_saved_norms_lack_keeps_the_bundled_norm(tmp_path):
-    bundled, own = load_norms(), Norm(1, 2, ("blitz",))
+    bundled, own = load_thresholds(), FalseAlarmCurve(1, 2, ("blitz",))
     saved = msgspec.structs.replace(bundled, kinds={"identity": own})
-    (tmp_path / NORMS_FILE).write_bytes(msgspec.json.encode(saved))
-    assert load_norms(tmp_path).kinds == bundled.kinds | {"identity": own}
+    (tmp_path / THRESHOLDS_FILE).write_bytes(msgspec.json.encode(saved))
+    assert load_thresholds(tmp_path).kinds == bundled.kinds | {"identity": own}
 
 
 @pytest.mark.parametrize(
-    "fault", [{"kinds": {"identity": Norm(1, 0, ())}}, {"destinations": [[1]]}]
+    "fault", [{"kinds": {"identity": FalseAlarmCurve(1, 0, ())}}, {"destinations": [[1]]}]
 )
 def test_norms_that_cannot_be_used_are_refused_on_loading(tmp_path, fault):
-    saved = msgspec.structs.replace(load_norms(), **fault)
-    (tmp_path / NORMS_FILE).write_bytes(msgspec.json.encode(saved))
+    saved = msgspec.structs.replace(load_thresholds(), **fault)
+    (tmp_path / THRESHOLDS_FILE).write_bytes(msgspec.json.encode(saved))
     with pytest.raises(InputError, match=r"is damaged.*delete it"):
-        load_norms(tmp_path)
+        load_thresholds(tmp_path)
 
 
 def test_a_fitted_norm_gives_the_rate_that_it_states_under_continuous_watching():
@@ -213,8 +222,8 @@ def test_a_fitted_norm_gives_the_rate_that_it_states_under_continuous_watching()
     players = [
         [[evidence(g, w)] for g, w in enumerate(rng.normal(-1, 1.4, 100))] for _ in range(600)
     ]
-    threshold = fit_norm(players[:300]).threshold(0.05)
+    threshold = fit_false_alarm_curve(players[:300]).threshold(0.05)
     assert np.mean([peaks(p)[-1] >= threshold for p in players[300:]]) == pytest.approx(
         0.05, abs=0.03
     )
-    assert np.mean(Halves(players, 0.01).alerted(players)) < 0.02
+    assert np.mean(SplitHalfThresholds(players, 0.01).alerted(players)) < 0.02

@@ -7,7 +7,7 @@ import pytest
 from kibitzd_models.errors import InputError
 from kibitzd_pipelines import events
 from kibitzd_pipelines.storage.database import StorageError
-from kibitzd_pipelines.storage.journal import Cursor, Journal
+from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 
 
 def append(folder, *keep_plies, game="g"):
@@ -16,7 +16,7 @@ def append(folder, *keep_plies, game="g"):
 
 
 def read(folder, after=0):
-    with closing(Cursor(folder, after)) as cursor:
+    with closing(JournalCursor(folder, after)) as cursor:
         return list(map(json.loads, cursor.read()))
 
 
@@ -55,4 +55,4 @@ def test_a_newer_or_foreign_file_is_left_alone(tmp_path):
 
 def test_reading_where_there_is_no_journal_says_what_to_do(tmp_path):
     with pytest.raises(InputError, match="--data-dir"):
-        Cursor(tmp_path)
+        JournalCursor(tmp_path)

@@ -3,13 +3,12 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
 from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE
-from kibitzd_models.brilliance.move_analysis import look_at
+from kibitzd_models.brilliance.move_analysis import analyse_move
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.registry import load_classifier
-from kibitzd_pipelines.evaluation.brilliance.cross_validation import CHOSEN, SHIPPED, hold_contest
-from kibitzd_pipelines.training.brilliance import fit_classifier as fitting
-from kibitzd_pipelines.training.brilliance import labels
+from kibitzd_pipelines.evaluation.brilliance.cross_validation import CHOSEN, SHIPPED, cross_validate
+from kibitzd_pipelines.training.brilliance import fit_classifier, labels
 from kibitzd_pipelines.training.brilliance.examples import Examples
 from kibitzd_pipelines.training.brilliance.search_trees import (
     GROWTH,
@@ -17,7 +16,7 @@ from kibitzd_pipelines.training.brilliance.search_trees import (
     human_trees,
     strong_trees,
 )
-from kibitzd_pipelines.training.brilliance.tree_features import VALUE_AFTER, tree_shape
+from kibitzd_pipelines.training.brilliance.tree_features import VALUE_AFTER, tree_features
 from support.games import DATA, LEGAL, game_of, needs_data, random_script, scripted
 
 HEADER = "source\tsplit_group\tstart_fen\tmoves_before\tmove\tglyph\n"
@@ -28,12 +27,12 @@ def synthetic(count, signal):
     """Examples in pairs of twins, whose first fact tells the class as strongly as `signal`."""
     rng = np.random.default_rng(0)
     brilliant = rng.random(count // 2) < 0.4
-    facts = rng.normal(size=(count // 2, 6)).astype(np.float32)
-    facts[:, 0] += signal * brilliant
+    features = rng.normal(size=(count // 2, 6)).astype(np.float32)
+    features[:, 0] += signal * brilliant
     trees = rng.normal(size=(count // 2, 2, 1, PER_TREE)).astype(np.float32)
     group, everyone = np.arange(count // 2), np.ones(count // 2, bool)
     halves = Examples(
-        brilliant, ~brilliant, group, 1.0 * everyone, ~everyone, everyone, facts, trees
+        brilliant, ~brilliant, group, 1.0 * everyone, ~everyone, everyone, features, trees
     )
     return halves.rows(np.tile(group, 2))
 
@@ -41,34 +40,36 @@ def synthetic(count, signal):
 def test_the_stored_forest_scores_as_scikit_learn_s_does():
     examples = synthetic(400, 2)
     forest = ExtraTreesClassifier(
-        fitting.TREES, min_samples_leaf=6, max_features=0.2, random_state=0
+        fit_classifier.TREES, min_samples_leaf=6, max_features=0.2, random_state=0
     )
-    expected = forest.fit(examples.facts, examples.brilliant).predict_proba(examples.facts)[:, 1]
-    classifier = fitting.fit_classifier(examples)
-    assert classifier.score(examples.facts) == pytest.approx(expected, abs=0.01)
-    assert classifier.score(examples.facts[7]) == classifier.score(examples.facts)[7]
+    expected = forest.fit(examples.features, examples.brilliant).predict_proba(examples.features)[
+        :, 1
+    ]
+    classifier = fit_classifier.fit_classifier(examples)
+    assert classifier.score(examples.features) == pytest.approx(expected, abs=0.01)
+    assert classifier.score(examples.features[7]) == classifier.score(examples.features)[7]
 
 
 def test_no_group_is_on_both_sides_of_a_fold():
     examples = synthetic(200, 0)
-    for learnt, tested in fitting.folds(examples, 5):
+    for learnt, tested in fit_classifier.folds(examples, 5):
         assert not set(examples.group[learnt]) & set(examples.group[tested])
 
 
 def test_the_contest_finds_the_signal_and_none_in_noise():
-    standings = hold_contest(synthetic(200, 4)).standings
+    standings = cross_validate(synthetic(200, 4)).standings
     accuracy = {name: standing.balanced_accuracy.value for name, standing in standings.items()}
     assert accuracy[SHIPPED] > 0.9 and accuracy[CHOSEN] > 0.9
     assert accuracy["trees, AggReduce (the paper's)"] < 0.65
-    assert standings[SHIPPED].flagged.value == pytest.approx(fitting.SHARE_FLAGGED, abs=0.15)
+    assert standings[SHIPPED].flagged.value == pytest.approx(fit_classifier.SHARE_FLAGGED, abs=0.15)
 
 
 def test_both_trees_grow_and_the_strong_one_shows_a_mate(bundle, pool):
     game = game_of(scripted(f"{LEGAL} Nxe5 Bxd1").pgn(10))
     visits = [tree.visits for tree in human_trees(bundle.scorer, game)]
     assert visits == pytest.approx([share * HUMAN_NODES for share in GROWTH], abs=8)
-    look = look_at(Turn(game, 10), "c4f7", bundle.scorer, pool.search)
-    shapes = np.array([tree_shape(t, "c4f7") for t in strong_trees([look.probe, look.rivals])])
+    look = analyse_move(Turn(game, 10), "c4f7", bundle.scorer, pool.search)
+    shapes = np.array([tree_features(t, "c4f7") for t in strong_trees([look.probe, look.rivals])])
     assert shapes.shape == (len(GROWTH), PER_TREE) and np.isfinite(shapes).all()
     assert shapes[-1, 1] == 1 and shapes[-1, VALUE_AFTER] > 0.99
 

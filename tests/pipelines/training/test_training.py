@@ -18,14 +18,14 @@ from kibitzd_models.predictors.otter.predictor import Otter
 from kibitzd_models.predictors.registry import load_model
 from kibitzd_models.predictors.scorer.features import encode
 from kibitzd_models.predictors.scorer.network import Shape
-from kibitzd_models.predictors.scorer.opening_book import Book
-from kibitzd_models.predictors.turn_arrays import Scoresheets
+from kibitzd_models.predictors.scorer.opening_book import OpeningBook
+from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_pipelines.training import loop
 from kibitzd_pipelines.training.corpus import Corpus
 from kibitzd_pipelines.training.corpus_cache import CorpusCache
 from kibitzd_pipelines.training.fit_heads import fit_refiner, refined_logits
 from kibitzd_pipelines.training.sampling import draw_turns, side_weights
-from kibitzd_pipelines.training.trainable import ScorerStudent
+from kibitzd_pipelines.training.trainable import TrainableScorer
 from support.games import OPERA, game_of, random_script, scripted
 
 CPU = torch.device("cpu")
@@ -40,26 +40,26 @@ def corpus_of(folder, scripts):
 def test_training_sees_a_turn_exactly_as_live_play_does(tmp_path):
     black_first = random_script(2, 21, fen="4k3/pppp4/8/8/8/8/4PPPP/4K3 b - - 3 30", winner="black")
     scripts = [random_script(1, 15, rating=1200), black_first]
-    lesson = corpus_of(tmp_path, scripts).lesson(np.arange(36))
+    examples = corpus_of(tmp_path, scripts).examples(np.arange(36))
     games = [game_of(script.pgn()) for script in scripts]
     turns = [Turn(game, plies) for game in games for plies in range(len(game.moves))]
     book = corpus_of(tmp_path, scripts).book()
     for trained, live in zip(
-        encode(lesson.sheets, book), encode(Scoresheets.of(turns), book), strict=True
+        encode(examples.turn_arrays, book), encode(TurnArrays.of(turns), book), strict=True
     ):
         np.testing.assert_array_equal(trained, live)
-    assert lesson.outcome.tolist() == [0, 2] * 7 + [0] + [0, 2] * 10 + [0]
-    np.testing.assert_allclose(lesson.think_s, [turn.think_s for turn in turns])
+    assert examples.outcome.tolist() == [0, 2] * 7 + [0] + [0, 2] * 10 + [0]
+    np.testing.assert_allclose(examples.think_s, [turn.think_s for turn in turns])
 
 
 @pytest.mark.parametrize("others", [2, 3])
 def test_the_book_does_not_tell_a_game_its_own_moves(tmp_path, others):
     rest = [scripted(OPERA)] * others + [scripted("e4 e5 Nc3")] * 4
     within = corpus_of(tmp_path / "within", [scripted(OPERA), *rest])
-    lesson, unseen = within.lesson(np.arange(30)), corpus_of(tmp_path / "without", rest).book()
-    left_out = encode(lesson.sheets, within.book(), unplayed=lesson.played)
-    np.testing.assert_array_equal(left_out.moves, encode(lesson.sheets, unseen).moves)
-    assert (left_out.moves != encode(lesson.sheets, within.book()).moves).any()
+    examples, unseen = within.examples(np.arange(30)), corpus_of(tmp_path / "without", rest).book()
+    left_out = encode(examples.turn_arrays, within.book(), unplayed=examples.played)
+    np.testing.assert_array_equal(left_out.moves, encode(examples.turn_arrays, unseen).moves)
+    assert (left_out.moves != encode(examples.turn_arrays, within.book()).moves).any()
 
 
 def test_a_book_can_forget_turns_and_keeps_to_its_limit(tmp_path):
@@ -67,7 +67,7 @@ def test_a_book_can_forget_turns_and_keeps_to_its_limit(tmp_path):
     book, game = corpus_of(tmp_path, scripts).book(), game_of(scripts[0].pgn())
     assert sorted(book.games.sum(1)) == [3, 4, 7]
     assert sorted(book.without([Turn(game, 0), Turn(game, 1)]).games.sum(1)) == [4, 6]
-    small = Book.tally(np.repeat([1, 2, 3], [4, 4, 7]), np.zeros(15), limit=2)
+    small = OpeningBook.tally(np.repeat([1, 2, 3], [4, 4, 7]), np.zeros(15), limit=2)
     assert (small.keys.tolist(), small.least_games) == ([3], 5)
 
 
@@ -84,8 +84,8 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, lo
 
     def run(name, stop_after=None, recipe=recipe):
         torch.manual_seed(0)
-        student = ScorerStudent(Shape(32, 16, 32, 1, 4), corpus.book())
-        losses, steps = student.losses, []
+        trainable = TrainableScorer(Shape(32, 16, 32, 1, 4), corpus.book())
+        losses, steps = trainable.losses, []
 
         def counted(*batch):
             if len(steps) == stop_after:
@@ -93,9 +93,9 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, lo
             steps.append(batch)
             return losses(*batch)
 
-        student.losses = counted
-        loop.train(student, corpus, recipe, tmp_path / name, CPU, threads=2)
-        return student.network.state_dict(), len(steps)
+        trainable.losses = counted
+        loop.train(trainable, corpus, recipe, tmp_path / name, CPU, threads=2)
+        return trainable.network.state_dict(), len(steps)
 
     with pytest.raises(KeyboardInterrupt):
         run("broken", stop_after=2)
@@ -170,9 +170,7 @@ def test_a_trained_bundle_has_learnt_its_games(kibitzd, tmp_path):
     options = ["--positions", 2560, "--batch", 32, "--threads", 1, "--engines", 1]
     assert kibitzd("train", games, "--classical", slow, "--out", out, *options)[0] == 0
     trained = load_model(str(out), "cpu")
-    assert trained.about["corpus"]["cut_off"] == "2025-03-04" and all(
-        vars(trained.fittings).values()
-    )
+    assert trained.about["corpus"]["cut_off"] == "2025-03-04" and all(vars(trained.heads).values())
     stages = json.loads(kibitzd("eval", games, "--model", out, "--json")[1])["stages"]
     assert all(stages[stage]["scored"]["top1"]["value"] > 0.9 for stage in ("intuition", "refined"))
 

@@ -18,20 +18,20 @@ from kibitzd.config import Settings, read_token
 from kibitzd.output.kafka_connection import open_cluster
 from kibitzd.runtime.logs import printable
 from kibitzd.sources.http import Unavailable, open_session
-from kibitzd.sources.ingest import Intake
-from kibitzd.sources.lichess.client import TOKEN_HELP, Lichess
-from kibitzd.sources.lichess.rate_limiter import Turnstile
-from kibitzd.sources.manager import Watch
-from kibitzd.tracking.messages import Change, Described
+from kibitzd.sources.ingest import Ingest
+from kibitzd.sources.lichess.client import TOKEN_HELP, LichessClient
+from kibitzd.sources.lichess.rate_limiter import RateLimiter
+from kibitzd.sources.manager import SourceManager
+from kibitzd.tracking.messages import Change, HeadersChanged
 from kibitzd_models.engine.stockfish import HOW_TO_INSTALL
 from kibitzd_models.errors import InputError, KibitzError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.predictors.device import choose_device, cores
 from kibitzd_pipelines.kafka.cluster import FAULTS
-from kibitzd_pipelines.storage.checkpoints import Bookmarks
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
 
-_LEAST_FREE_MB = 200
-_PATIENCE_S = 20
+_MIN_FREE_MB = 200
+_TIMEOUT_S = 20
 _FITTED_WITH = "Stockfish 15.1"
 
 
@@ -39,7 +39,7 @@ class _Advice(Exception):
     """It will run, but without something."""
 
 
-class _Grant(msgspec.Struct, rename="camel"):
+class _TokenInfo(msgspec.Struct, rename="camel"):
     user_id: str = "?"
     scopes: str = ""
 
@@ -99,7 +99,7 @@ def _disk(settings: Settings) -> str:
         ) from error
     free_mb = shutil.disk_usage(settings.folder).free // 1_000_000
     finding = f"{free_mb:,} MB free for {settings.folder}"
-    if free_mb < _LEAST_FREE_MB:
+    if free_mb < _MIN_FREE_MB:
         raise InputError(f"only {finding}; free some space")
     if free_mb < settings.journal_mb:
         raise _Advice(
@@ -112,13 +112,13 @@ def _token(settings: Settings) -> str:
     if not (token := read_token(settings, os.environ)):
         raise _Advice(f"none, which only broadcasts need; {TOKEN_HELP}")
 
-    async def ask() -> _Grant | None:
-        async with open_session(settings) as session, asyncio.timeout(_PATIENCE_S):
-            lines = Lichess(session, settings, None).export("/api/token/test", token)
+    async def ask() -> _TokenInfo | None:
+        async with open_session(settings) as session, asyncio.timeout(_TIMEOUT_S):
+            lines = LichessClient(session, settings, None).export("/api/token/test", token)
             async with aclosing(lines):
                 answer = b"".join([line async for line in lines])
         with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(answer, type=dict[str, _Grant | None]).get(token)
+            return msgspec.json.decode(answer, type=dict[str, _TokenInfo | None]).get(token)
         raise Unavailable("Lichess's answer could not be read")
 
     if (grant := asyncio.run(ask())) is None:
@@ -132,20 +132,22 @@ def _kafka(settings: Settings) -> str:
     cluster = open_cluster(settings)
     try:
         return "has " + ", ".join(
-            sorted(asyncio.run(asyncio.wait_for(cluster.prepare(), _PATIENCE_S)))
+            sorted(asyncio.run(asyncio.wait_for(cluster.prepare(), _TIMEOUT_S)))
         )
     except FAULTS as error:
         raise cluster.fault(error) from error
 
 
 def _games(settings: Settings) -> str:
-    """A running daemon shares its turns at Lichess, but not its streams or its bookmarks."""
+    """A running daemon shares its turns at Lichess, but not its streams or its checkpoints."""
     polling = msgspec.structs.replace(settings, game_streams=0, broadcast_streams=0)
     token = read_token(settings, os.environ)
     with tempfile.TemporaryDirectory() as folder:
-        watch = Watch(polling, token, once=True, bookmarks=Bookmarks(Path(folder)))
-        games = asyncio.run(_look(watch, settings))
-    if not games and (pause_s := Turnstile(settings.folder).pause_left_s) > 0:
+        source_manager = SourceManager(
+            polling, token, once=True, checkpoints=Checkpoints(Path(folder))
+        )
+        games = asyncio.run(_find_games(source_manager, settings))
+    if not games and (pause_s := RateLimiter(settings.folder).pause_left_s) > 0:
         raise _Advice(f"Lichess has asked for a pause; try again in {pause_s:.0f} seconds")
     if not games:
         raise _Advice("none is being played just now")
@@ -155,15 +157,22 @@ def _games(settings: Settings) -> str:
     )
 
 
-async def _look(watch: Watch, settings: Settings) -> list[Game]:
+async def _find_games(source_manager: SourceManager, settings: Settings) -> list[Game]:
     changes = Batcher[Change](1 << 20, 0)
-    intake = Intake(changes)
+    ingest = Ingest(changes)
     with suppress(TimeoutError):
-        await asyncio.wait_for(watch(intake), 2 * settings.discover_s + settings.poll_s)
-    troubles = [pulse.trouble for pulse in intake.pulses.values() if pulse.trouble]
-    if troubles or intake.failed:
+        await asyncio.wait_for(source_manager(ingest), 2 * settings.discover_s + settings.poll_s)
+    troubles = [
+        source_health.trouble
+        for source_health in ingest.source_healths.values()
+        if source_health.trouble
+    ]
+    if troubles or ingest.failed:
         raise InputError(next(iter(troubles), "a game cannot be followed; see the log above"))
     changes.close()
     return [
-        c.game async for batch in changes for c in batch if isinstance(c, Described) and not c.was
+        c.game
+        async for batch in changes
+        for c in batch
+        if isinstance(c, HeadersChanged) and not c.was
     ]

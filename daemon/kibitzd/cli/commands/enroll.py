@@ -7,16 +7,16 @@ from collections.abc import Iterable, Mapping
 import structlog
 
 from kibitzd.config import Settings, read_token
-from kibitzd.sources.lichess.past_games import download_histories
+from kibitzd.sources.lichess.past_games import download_past_games
 from kibitzd.sources.player_list import chosen_names
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
 from kibitzd_models.io.game_files import find_files, read_games
 from kibitzd_models.predictors.device import choose_device
 from kibitzd_models.predictors.registry import reference_model
-from kibitzd_models.profiles.builder import LEAST_GAMES, MOST_GAMES, usable_games
-from kibitzd_models.profiles.store import Shelf
-from kibitzd_pipelines.fair_play.enrolment import Registry
+from kibitzd_models.profiles.builder import MAX_GAMES, MIN_GAMES, usable_games
+from kibitzd_models.profiles.store import ProfileStore
+from kibitzd_pipelines.fair_play.enrolment import Enroller
 from kibitzd_pipelines.progress import progress
 
 log = structlog.get_logger()
@@ -28,9 +28,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if arguments.files and arguments.source:
         raise InputError("give either files or --from, not both")
     files = find_files(arguments.files)
-    registry = Registry(
+    enroller = Enroller(
         settings.folder,
-        Shelf(settings.profiles),
+        ProfileStore(settings.profiles),
         reference_model(),
         before=arguments.before,
         latest=arguments.games,
@@ -40,8 +40,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if arguments.files:
         games = _gathered(read_games(files, settings.conventions), names, arguments.before)
     else:
-        games = _fetched(arguments, settings, names, registry)
-    return int(not registry.enroll_all(names, games))
+        games = _fetched(arguments, settings, names, enroller)
+    return int(not enroller.enroll_all(names, games))
 
 
 def _gathered(
@@ -53,24 +53,24 @@ def _gathered(
             bar.update()
             for key in {game.white.key, game.black.key} & names.keys():
                 found[key].append(game)
-                if len(found[key]) > 3 * MOST_GAMES:
-                    found[key] = usable_games(found[key], before, 2 * MOST_GAMES)
+                if len(found[key]) > 3 * MAX_GAMES:
+                    found[key] = usable_games(found[key], before, 2 * MAX_GAMES)
     return found
 
 
 def _fetched(
-    arguments: Namespace, settings: Settings, names: Mapping[str, str], registry: Registry
+    arguments: Namespace, settings: Settings, names: Mapping[str, str], enroller: Enroller
 ) -> dict[str, list[Game]]:
     games: dict[str, list[Game]] = {}
     if arguments.source != "lichess":
-        games = {key: registry.archived(name) for key, name in names.items()}
-    missing = {key: name for key, name in names.items() if len(games.get(key, ())) < LEAST_GAMES}
+        games = {key: enroller.archived(name) for key, name in names.items()}
+    missing = {key: name for key, name in names.items() if len(games.get(key, ())) < MIN_GAMES}
     if enough := len(names) - len(missing):
         log.info("taking games from the archive; --from lichess fetches them", players=enough)
     if missing and arguments.source != "archive":
         token, count = read_token(settings, os.environ), arguments.games or _FROM_LICHESS
         folder = settings.cache / "downloads"
         games |= asyncio.run(
-            download_histories(settings, token, missing, count, arguments.before, folder)
+            download_past_games(settings, token, missing, count, arguments.before, folder)
         )
     return games

@@ -5,7 +5,7 @@ import structlog
 from kibitzd.config import Settings
 from kibitzd.sources.player_list import chosen_names
 from kibitzd_models.errors import InputError
-from kibitzd_models.profiles.store import Shelf
+from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.datasets.erasure import erase
 
 log = structlog.get_logger()
@@ -16,7 +16,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if not settings.folder.is_dir():
         raise InputError(f"there is no data folder at {settings.folder}; check --data-dir")
     for name in chosen_names(arguments.names, None).values():
-        gone = +erase(name, settings.folder, Shelf(settings.profiles), settings.cache)
+        gone = +erase(name, settings.folder, ProfileStore(settings.profiles), settings.cache)
         log.info("erased" if gone else "nothing was stored of this player", player=name, **gone)
     log.info("Kafka's topics, and exports, reports and event files made earlier, are not changed")
     return 0

@@ -6,14 +6,14 @@ from contextlib import closing
 import structlog
 
 from kibitzd.config import Settings
-from kibitzd_pipelines.storage.journal import Cursor
+from kibitzd_pipelines.storage.journal import JournalCursor
 
 log = structlog.get_logger()
 _FOLLOW_POLL_S = 0.1
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    with closing(Cursor(settings.folder, arguments.after)) as cursor:
+    with closing(JournalCursor(settings.folder, arguments.after)) as cursor:
         while True:
             expected = cursor.after + 1
             if rows := cursor.rows():

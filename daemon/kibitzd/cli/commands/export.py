@@ -13,7 +13,7 @@ from kibitzd_models.game import Game
 from kibitzd_pipelines.datasets.export import MARKS, Filters, export, games_in
 from kibitzd_pipelines.datasets.pseudonyms import secret_of
 from kibitzd_pipelines.storage.archive import Archive
-from kibitzd_pipelines.storage.checkpoints import Bookmarks
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
 
 log = structlog.get_logger()
 
@@ -42,7 +42,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
                 "or pass the --data-dir that it used"
             )
         secret = secret_of(settings.folder) if arguments.pseudonyms else None
-        gaps = Bookmarks(settings.folder).gaps()
+        gaps = Checkpoints(settings.folder).gaps()
         manifest = export(
             archive.summaries(),
             arguments.out,
@@ -61,18 +61,18 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
 def _gather(settings: Settings, archive: Archive) -> None:
     from kibitzd.output.kafka_connection import open_cluster
-    from kibitzd_pipelines.kafka.table_reader import gather_archive
+    from kibitzd_pipelines.kafka.table_reader import import_archive
 
-    asyncio.run(gather_archive(open_cluster(settings), archive))
+    asyncio.run(import_archive(open_cluster(settings), archive))
 
 
 def _freeze(games: Iterable[Game], settings: Settings) -> int:
     # These bring PyTorch, which an export alone does without.
     from kibitzd.cli.resources import model_spec
     from kibitzd_models.predictors.registry import load_model, reference_model
-    from kibitzd_models.profiles.store import Shelf
+    from kibitzd_models.profiles.store import ProfileStore
     from kibitzd_pipelines.datasets.freeze_hold_out import freeze
-    from kibitzd_pipelines.fair_play.enrolment import Registry
+    from kibitzd_pipelines.fair_play.enrolment import Enroller
 
-    registry = Registry(settings.folder, Shelf(settings.profiles), reference_model())
-    return int(not freeze(games, load_model(model_spec(settings), "cpu"), registry))
+    enroller = Enroller(settings.folder, ProfileStore(settings.profiles), reference_model())
+    return int(not freeze(games, load_model(model_spec(settings), "cpu"), enroller))

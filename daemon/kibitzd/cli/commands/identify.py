@@ -10,9 +10,9 @@ from kibitzd_models.errors import InputError
 from kibitzd_models.io.game_files import find_files, read_games
 from kibitzd_models.predictors.device import cores
 from kibitzd_models.predictors.registry import reference_model
-from kibitzd_models.profiles.personalizer import current_lineup
-from kibitzd_models.profiles.store import Shelf
-from kibitzd_pipelines.fair_play.evidence import seats_by_player
+from kibitzd_models.profiles.personalizer import load_profile_index
+from kibitzd_models.profiles.store import ProfileStore
+from kibitzd_pipelines.fair_play.evidence import games_by_player
 from kibitzd_pipelines.fair_play.stored_games import Identification, identify
 from kibitzd_pipelines.progress import in_parallel
 
@@ -21,13 +21,15 @@ _SHOWN = 3
 
 def run(arguments: Namespace, settings: Settings) -> int:
     names, files = chosen_names(arguments.player, settings.players), find_files(arguments.files)
-    if not (lineup := current_lineup(Shelf(settings.profiles))):
+    if not (profile_index := load_profile_index(ProfileStore(settings.profiles))):
         raise InputError(f"there are no profiles in {settings.folder}; run `kibitzd enroll` first")
-    seats = seats_by_player(read_games(files, settings.conventions), names.keys())
+    player_games = games_by_player(read_games(files, settings.conventions), names.keys())
     reference = reference_model()
 
     def one(key: str) -> Identification:
-        return identify(names[key], seats.get(key, [])[: arguments.games], lineup, reference)
+        return identify(
+            names[key], player_games.get(key, [])[: arguments.games], profile_index, reference
+        )
 
     torch.set_num_threads(1)
     for found in in_parallel(one, names, cores(), "identifying", "players"):

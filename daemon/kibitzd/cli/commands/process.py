@@ -14,9 +14,9 @@ from kibitzd.config import Settings
 from kibitzd.output.kafka_connection import open_cluster
 from kibitzd.runtime import systemd
 from kibitzd.sources.backoff import Backoff
-from kibitzd_pipelines.fair_play.thresholds import load_norms
+from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 from kibitzd_pipelines.kafka.cluster import EVIDENCE, FAULTS, Cluster
-from kibitzd_pipelines.kafka.faust_app import Processor
+from kibitzd_pipelines.kafka.faust_app import FaustWorker
 from kibitzd_pipelines.monitors.scoreboard import warn_of_drift
 
 log = structlog.get_logger()
@@ -60,13 +60,13 @@ async def _serve(cluster: Cluster, settings: Settings, folder: Path) -> int:
 
 async def _work(cluster: Cluster, settings: Settings, folder: Path) -> None:
     """Faust does not outlive every fault of a broker, so it is started again after a crash."""
-    norms, rate = load_norms(settings.fittings), false_alarm_rate(settings)
+    thresholds, rate = load_thresholds(settings.heads_folder), false_alarm_rate(settings)
     backoff = Backoff(settings.backoff_s)
     while True:
         try:
             partitions = (await cluster.prepare(tables=True))[cluster.topic(EVIDENCE)]
-            processor = Processor(
-                cluster, partitions, folder, norms, rate, settings.kafka_session_s
+            processor = FaustWorker(
+                cluster, partitions, folder, thresholds, rate, settings.kafka_session_s
             )
             cause: object = await _run_app(processor)
         except FAULTS as error:
@@ -74,7 +74,7 @@ async def _work(cluster: Cluster, settings: Settings, folder: Path) -> None:
         await backoff.wait("the worker", cause)
 
 
-async def _run_app(processor: Processor) -> BaseException | None:
+async def _run_app(processor: FaustWorker) -> BaseException | None:
     app = processor.app
     try:
         await app.start()

@@ -8,52 +8,55 @@ from kibitzd.runtime.logs import printable
 from kibitzd.sources.player_list import chosen_names
 from kibitzd_models.errors import InputError
 from kibitzd_models.predictors.registry import reference_model
-from kibitzd_models.profiles.index import Lineup
-from kibitzd_models.profiles.profile import Facts, Profile
-from kibitzd_models.profiles.store import Shelf
-from kibitzd_pipelines.fair_play.enrolment import Registry
+from kibitzd_models.profiles.index import ProfileIndex
+from kibitzd_models.profiles.profile import Profile, ProfileMetadata
+from kibitzd_models.profiles.store import ProfileStore
+from kibitzd_pipelines.fair_play.enrolment import Enroller
 
 log = structlog.get_logger()
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    shelf, names = Shelf(settings.profiles), chosen_names(arguments.names, None, required=False)
-    if missing := [name for name in names.values() if not shelf.path(name).exists()]:
+    profile_store, names = (
+        ProfileStore(settings.profiles),
+        chosen_names(arguments.names, None, required=False),
+    )
+    if missing := [name for name in names.values() if not profile_store.path(name).exists()]:
         raise InputError(f"{missing[0]} has no profile; `kibitzd profiles` lists those who have")
     if arguments.action == "delete":
         if not names:
             raise InputError("say whose profile to delete")
         for name in names.values():
-            shelf.delete(name)
+            profile_store.delete(name)
             log.info("deleted", player=name)
         return 0
 
-    lineup = Lineup(shelf.profiles())
-    chosen = [profile for profile in lineup.profiles if profile.key in names or not names]
+    profile_index = ProfileIndex(profile_store.profiles())
+    chosen = [profile for profile in profile_index.profiles if profile.key in names or not names]
     if not chosen:
         log.info("there are no profiles; `kibitzd enroll` makes them")
     if arguments.action == "update":
-        return _update(Registry(settings.folder, shelf, reference_model()), chosen)
+        return _update(Enroller(settings.folder, profile_store, reference_model()), chosen)
     for profile in chosen:
-        nearest = lineup.nearest(profile.key) if names else []
-        listing = msgspec.structs.asdict(profile.facts) | {"nearest": dict(nearest)}
-        text = printable(_as_text(profile.facts, nearest))
+        nearest = profile_index.nearest(profile.key) if names else []
+        listing = msgspec.structs.asdict(profile.metadata) | {"nearest": dict(nearest)}
+        text = printable(_as_text(profile.metadata, nearest))
         print(msgspec.json.encode(listing).decode() if arguments.json else text)
     return 0
 
 
-def _update(registry: Registry, profiles: list[Profile]) -> int:
-    games = {profile.key: registry.archived(profile.facts.name) for profile in profiles}
-    stale = {p.key: p.facts.name for p in profiles if registry.would_change(p, games[p.key])}
+def _update(enroller: Enroller, profiles: list[Profile]) -> int:
+    games = {profile.key: enroller.archived(profile.metadata.name) for profile in profiles}
+    stale = {p.key: p.metadata.name for p in profiles if enroller.would_change(p, games[p.key])}
     log.info(
         "adding the archive's games", profiles=len(stale), up_to_date=len(profiles) - len(stale)
     )
-    return int(not registry.enroll_all(stale, games))
+    return int(not enroller.enroll_all(stale, games))
 
 
-def _as_text(facts: Facts, nearest: list[tuple[str, float]]) -> str:
-    notes = [", ".join(f"{games} {speed}" for speed, games in facts.speeds.items())]
-    notes += [f"{facts.first_date} to {facts.last_date}"] * bool(facts.first_date)
-    notes += ["fine-tuned"] * facts.fine_tuned
+def _as_text(metadata: ProfileMetadata, nearest: list[tuple[str, float]]) -> str:
+    notes = [", ".join(f"{games} {speed}" for speed, games in metadata.speeds.items())]
+    notes += [f"{metadata.first_date} to {metadata.last_date}"] * bool(metadata.first_date)
+    notes += ["fine-tuned"] * metadata.fine_tuned
     notes += ["nearest in style: " + ", ".join(name for name, _ in nearest)] * bool(nearest)
-    return f"{facts.name:28}{facts.games:5} games   {'; '.join(notes)}"
+    return f"{metadata.name:28}{metadata.games:5} games   {'; '.join(notes)}"

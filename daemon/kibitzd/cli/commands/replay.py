@@ -2,14 +2,14 @@ from argparse import Namespace
 
 import structlog
 
-from kibitzd.cli.run_daemon import serve
+from kibitzd.cli.run_daemon import run_daemon
 from kibitzd.config import Settings
 from kibitzd.output.annotated_pgn import write_annotated
-from kibitzd.sources.ingest import Intake
+from kibitzd.sources.ingest import Ingest
 from kibitzd.sources.replay import replay
-from kibitzd_models.io.atomic_write import replacing
+from kibitzd_models.io.atomic_write import atomic_text_file
 from kibitzd_models.io.game_files import find_files, read_games
-from kibitzd_pipelines.storage.journal import Cursor
+from kibitzd_pipelines.storage.journal import JournalCursor
 
 log = structlog.get_logger()
 
@@ -17,16 +17,16 @@ log = structlog.get_logger()
 def run(arguments: Namespace, settings: Settings) -> int:
     files = find_files(arguments.files)
 
-    async def source(intake: Intake) -> None:
-        games = read_games(files, settings.conventions, unreadable=intake.fail)
-        if not await replay(games, intake, arguments.speed, arguments.boards):
-            intake.fail(", ".join(map(str, arguments.files)), "there is no game to play")
+    async def source(ingest: Ingest) -> None:
+        games = read_games(files, settings.conventions, unreadable=ingest.fail)
+        if not await replay(games, ingest, arguments.speed, arguments.boards):
+            ingest.fail(", ".join(map(str, arguments.files)), "there is no game to play")
 
     if not arguments.annotate:
-        return serve(settings, source, exhaustive=arguments.speed is None)
-    with replacing(arguments.annotate, sources=files) as out:
+        return run_daemon(settings, source, exhaustive=arguments.speed is None)
+    with atomic_text_file(arguments.annotate, sources=files) as out:
 
-        def annotate(events: Cursor) -> None:
+        def annotate(events: JournalCursor) -> None:
             log.info("annotated", games=write_annotated(events, out), file=str(arguments.annotate))
 
-        return serve(settings, source, exhaustive=arguments.speed is None, afterwards=annotate)
+        return run_daemon(settings, source, exhaustive=arguments.speed is None, afterwards=annotate)

@@ -22,27 +22,27 @@ def run(arguments: Namespace, settings: Settings) -> int:
         promotions.step_back()
         log.info("switched back", model=promotions.current)
         return 0
-    model = load_model(promotions.current, settings.device, settings.fittings)
+    model = load_model(promotions.current, settings.device, settings.heads_folder)
     held = HoldOut.load(settings.folder)
 
     with closing(Archive(settings.folder)) as archive:
-        archive.hold_still()
+        archive.begin_snapshot()
 
         def games() -> Iterator[Game]:
             for game in held.without(archive.games()):
                 played_out = game.moves and game.result != ONGOING
                 human = not (game.white.bot or game.black.bot)
-                if played_out and human and not model.postdates(game) and is_for_training(game):
+                if played_out and human and not model.may_have_seen(game) and is_for_training(game):
                     yield game
 
         promotions.folder.mkdir(exist_ok=True)
         candidate = promotions.folder / "candidate.safetensors"
         device = choose_device(settings.device)
-        contest = retrain(model, games, candidate, arguments.positions, device, cores())
+        comparison = retrain(model, games, candidate, arguments.positions, device, cores())
 
-    figures = {"trained_on": contest.trained_on, "compared_on": contest.compared_on}
-    change = contest.change.span(1, 4)
-    if not contest.better:
+    figures = {"trained_on": comparison.trained_on, "compared_on": comparison.compared_on}
+    change = comparison.change.span(1, 4)
+    if not comparison.better:
         candidate.unlink()
         log.info("not clearly better, so not promoted", **figures, log_loss_change=change)
         return 0

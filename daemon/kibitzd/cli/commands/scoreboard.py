@@ -8,8 +8,8 @@ import structlog
 
 from kibitzd.config import Settings
 from kibitzd.runtime.logs import printable
-from kibitzd_pipelines.monitors.scoreboard import Line, decode_card, scoreboard
-from kibitzd_pipelines.storage.monitor_store import Casebook
+from kibitzd_pipelines.monitors.scoreboard import ScoreboardRow, decode_game_score, scoreboard
+from kibitzd_pipelines.storage.monitor_store import MonitorStore
 
 log = structlog.get_logger()
 _WINDOWS = {"hour": 13, "day": 10, "all": 0}
@@ -17,7 +17,9 @@ _WINDOWS = {"hour": 13, "day": 10, "all": 0}
 
 def run(arguments: Namespace, settings: Settings) -> int:
     since = (datetime.now(UTC) - timedelta(min(arguments.days, 36_500))).isoformat()
-    cards = (card for card in map(decode_card, _stored(settings, since)) if card.seen >= since)
+    cards = (
+        card for card in map(decode_game_score, _stored(settings, since)) if card.seen >= since
+    )
     lines = list(scoreboard(cards, _WINDOWS[arguments.window]))
     if not lines:
         log.info("no game has ended in that time")
@@ -35,11 +37,11 @@ def _stored(settings: Settings, since: str) -> list[bytes]:
         from kibitzd_pipelines.kafka.table_reader import read_table
 
         return list(asyncio.run(read_table(open_cluster(settings), "scores")).values())
-    with closing(Casebook(settings.folder)) as casebook:
-        return casebook.scores.latest(-1, since)
+    with closing(MonitorStore(settings.folder)) as monitor_store:
+        return monitor_store.scores.latest(-1, since)
 
 
-def _as_text(line: Line) -> str:
+def _as_text(line: ScoreboardRow) -> str:
     group = f"{line.window:15}{line.model:17}{line.stage:11}{line.rating:11}{line.speed:12}"
     loss = "" if line.log_loss is None else f"{line.log_loss:10.3f}"
     return (

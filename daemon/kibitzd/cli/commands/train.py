@@ -8,7 +8,7 @@ import structlog
 import torch
 from msgspec.structs import replace
 
-from kibitzd.cli.brilliance_examples import study_labels
+from kibitzd.cli.brilliance_examples import load_examples
 from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches
 from kibitzd.config import Settings
 from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE
@@ -17,9 +17,9 @@ from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.io.game_files import find_files, read_games
 from kibitzd_models.io.weights_file import write_weights
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import choose_device, cores
-from kibitzd_models.predictors.registry import fittings_path, load_model, store_fittings
+from kibitzd_models.predictors.registry import heads_path, load_model, store_heads
 from kibitzd_models.predictors.scorer.network import Shape
 from kibitzd_models.predictors.scorer.predictor import Scorer
 from kibitzd_pipelines.datasets.splits import HoldOut, is_for_training
@@ -30,7 +30,7 @@ from kibitzd_pipelines.training.corpus_cache import CorpusCache
 from kibitzd_pipelines.training.fit_heads import fit_calibration, fit_refiner
 from kibitzd_pipelines.training.loop import Recipe, train
 from kibitzd_pipelines.training.sampling import draw_turns
-from kibitzd_pipelines.training.trainable import OtterStudent, ScorerStudent, Student
+from kibitzd_pipelines.training.trainable import Trainable, TrainableOtter, TrainableScorer
 
 log = structlog.get_logger()
 _POSITIONS = 12_000_000
@@ -61,7 +61,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         if arguments.refiner_only:
             bundle, checkpoint = open_model(settings), None
             corpus = _corpus(arguments.files, settings, held, checkpoint)
-            out = fittings_path(settings.fittings, bundle)
+            out = heads_path(settings.heads_folder, bundle)
         else:
             out = arguments.out or Path(f"{settings.model}.safetensors")
             checkpoint = out.with_name(out.name + ".checkpoint")
@@ -79,7 +79,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         _fit(bundle, turns, classical, searches)
         if arguments.refiner_only and Path(settings.model).is_file():
             out = Path(settings.model)
-        store_fittings(out, bundle.fittings)
+        store_heads(out, bundle.heads)
     # Not before now: a run that is stopped while it fits the refiner need not train again.
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
@@ -95,8 +95,8 @@ def _train_classifier(arguments: Namespace, settings: Settings) -> int:
     if arguments.files:
         raise InputError("--brilliance learns from its labels alone, and takes no games")
     with ExitStack() as stack:
-        examples, _ = study_labels(arguments.brilliance, settings, stack, trees=False)
-    out = arguments.out or settings.fittings / CLASSIFIER_FILE
+        examples, _ = load_examples(arguments.brilliance, settings, stack, trees=False)
+    out = arguments.out or settings.heads_folder / CLASSIFIER_FILE
     (classifier := fit_classifier(examples)).write(out)
     log.info("written", file=str(out), threshold=round(float(classifier.threshold), 3))
     return 0
@@ -108,8 +108,8 @@ def _train_network(
     device, threads = choose_device(settings.device), arguments.threads or cores()
     torch.set_num_threads(threads)
     torch.manual_seed(arguments.seed)
-    student: Student = (
-        OtterStudent() if settings.model == "otter" else ScorerStudent(Shape(), corpus.book())
+    trainable: Trainable = (
+        TrainableOtter() if settings.model == "otter" else TrainableScorer(Shape(), corpus.book())
     )
     positions = arguments.positions or min(_POSITIONS, 2 * corpus.positions)
     recipe = Recipe(positions, arguments.batch or _BATCH[settings.model], seed=arguments.seed)
@@ -119,23 +119,23 @@ def _train_network(
         games=len(corpus.games),
         **asdict(recipe),
     )
-    train(student, corpus, recipe, checkpoint, device, threads)
-    arrays, about = student.weights()
+    train(trainable, corpus, recipe, checkpoint, device, threads)
+    arrays, about = trainable.weights()
     about |= {"recipe": asdict(recipe), "corpus": corpus.about}
     write_weights(out, arrays, about)
 
 
 def _fit(
-    bundle: Bundle, turns: list[Turn], classical: list[Turn], searches: SearchCache | None
+    bundle: ModelBundle, turns: list[Turn], classical: list[Turn], searches: SearchCache | None
 ) -> None:
-    fittings = bundle.fittings
+    heads = bundle.heads
     if classical:
-        fittings.calibration = fit_calibration(bundle, classical)
+        heads.calibration = fit_calibration(bundle, classical)
     if searches:
-        fittings.refiner = fit_refiner(bundle, turns, searches)
+        heads.refiner = fit_refiner(bundle, turns, searches)
     if searches and classical:
         some = classical[::_CLASSICAL_STRIDE]
-        fittings.classical_refiner = fit_refiner(bundle, some, searches, fittings.refiner)
+        heads.classical_refiner = fit_refiner(bundle, some, searches, heads.refiner)
 
 
 def _classical_turns(paths: list[Path], held: HoldOut, settings: Settings) -> list[Turn]:

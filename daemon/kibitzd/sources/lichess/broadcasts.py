@@ -10,16 +10,21 @@ from functools import partial
 import msgspec
 import structlog
 
-from kibitzd.sources import health as pulse
+from kibitzd.sources import health
 from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.http import Refused, Unavailable
-from kibitzd.sources.ingest import Intake
-from kibitzd.sources.lichess.client import PAUSES_WITHOUT_STREAMS, TOKEN_HELP, Lichess, Throttled
-from kibitzd.sources.targets import Kind, Target
-from kibitzd.tracking.messages import Dropped, Feed, Record
+from kibitzd.sources.ingest import Ingest
+from kibitzd.sources.lichess.client import (
+    PAUSES_WITHOUT_STREAMS,
+    TOKEN_HELP,
+    LichessClient,
+    Throttled,
+)
+from kibitzd.sources.targets import Target, TargetKind
+from kibitzd.tracking.messages import Dropped, Feed, Snapshot
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
-from kibitzd_models.io.pgn_reader import Reading, pairing_id, read_bytes
+from kibitzd_models.io.pgn_reader import ParsedGame, pairing_id, read_bytes
 
 log = structlog.get_logger()
 _PGN_END = b"\n\n\n"
@@ -43,31 +48,31 @@ class _Overview(msgspec.Struct):
     rounds: list[RoundJson] = []
 
 
-def stream_slots(lichess: Lichess) -> asyncio.Semaphore:
+def stream_slots(lichess: LichessClient) -> asyncio.Semaphore:
     """Lichess allows two streams, or eight with a token, of which one is kept spare."""
     slots = lichess.settings.broadcast_streams
     return asyncio.Semaphore((7 if lichess.has_token else 2) if slots is None else slots)
 
 
-def mention_token(lichess: Lichess) -> None:
+def warn_if_no_token(lichess: LichessClient) -> None:
     if not lichess.has_token:
         log.warning(
             "Lichess is withdrawing broadcasts from clients without a token", fix=TOKEN_HELP
         )
 
 
-class Broadcast:
+class BroadcastSource:
     def __init__(
         self,
-        lichess: Lichess,
-        intake: Intake,
+        lichess: LichessClient,
+        ingest: Ingest,
         slots: asyncio.Semaphore,
         target: Target,
         *,
         wanted: Callable[[Game], bool],
     ) -> None:
-        self._lichess, self._intake, self._slots, self._wanted = lichess, intake, slots, wanted
-        self._id, self._whole_event = target.name, target.kind is Kind.EVENT
+        self._lichess, self._ingest, self._slots, self._wanted = lichess, ingest, slots, wanted
+        self._id, self._whole_event = target.name, target.kind is TargetKind.EVENT
         self._feed = Feed(target.source, whole=True)
         self._seen: set[str] = set()
         self._admitted: set[str] = set()
@@ -82,17 +87,17 @@ class Broadcast:
         try:
             await self._follow(once)
         finally:
-            for game_id in self._intake.tracker.fed_by(self._feed.source):
-                self._intake.tell(Dropped(game_id))
+            for game_id in self._ingest.tracker.fed_by(self._feed.source):
+                self._ingest.receive(Dropped(game_id))
 
     async def _follow(self, once: bool) -> None:
         rounds = await self._rounds()
         if self._whole_event and _finished(rounds):
             # An event's stream leaves out rounds that ended long ago.
             await self._download(played.id for played in rounds)
-        elif self._whole_event and (missed := pulse.missing_since()):
+        elif self._whole_event and (missed := health.missing_since()):
             await self._download(r.id for r in rounds if (r.finished_at or 0) > 1000 * missed)
-        pulse.caught_up()
+        health.caught_up()
         while True:
             self._polled = _ongoing(rounds) if self._whole_event else {self._id}
             receiving = asyncio.create_task(self._receive())
@@ -141,7 +146,7 @@ class Broadcast:
         return [overview.round] if overview.round and not self._whole_event else overview.rounds
 
     def _unfinished(self) -> list[str]:
-        return list(filter(self._intake.tracker.is_running, self._admitted))
+        return list(filter(self._ingest.tracker.is_running, self._admitted))
 
     async def _receive(self) -> None:
         settings, stream_after = self._lichess.settings, 0.0
@@ -177,7 +182,7 @@ class Broadcast:
         for round_id in rounds:
             path = f"/api/broadcast/round/{round_id}.pgn"
             fetch = partial(self._lichess.fetch, path, "*/*")
-            await self._intake.room()
+            await self._ingest.wait_for_room()
             try:
                 async with self._downloading:
                     pgn = await self._lichess.persist(path, fetch)
@@ -185,18 +190,18 @@ class Broadcast:
             except Refused as refusal:
                 if not self._whole_event:
                     raise
-                self._intake.warn_once(str(refusal))
+                self._ingest.warn_once(str(refusal))
 
-    def _read(self, pgn: bytes) -> list[Reading]:
+    def _read(self, pgn: bytes) -> list[ParsedGame]:
         try:
             return read_bytes(pgn, self._feed.source, self._lichess.settings.conventions)
         except InputError as error:
-            return [Reading(None, str(error))]
+            return [ParsedGame(None, str(error))]
 
-    def _take(self, readings: list[Reading]) -> None:
+    def _take(self, readings: list[ParsedGame]) -> None:
         # One that is not complete was cut off with its connection, and will come again.
         for reading in (reading for reading in readings if reading.complete):
-            self._intake.warn_about(reading)
+            self._ingest.warn_about(reading)
             if (game := reading.game) is None:
                 continue
             game = replace(game, id=game.id or pairing_id(game.cut(0)))
@@ -205,7 +210,7 @@ class Broadcast:
                 self._seen.add(game.id)
             if game.id in self._admitted or self._wanted(game):
                 self._admitted.add(game.id)
-                self._intake.tell(Record(self._feed, game))
+                self._ingest.receive(Snapshot(self._feed, game))
 
 
 def _finished(rounds: list[RoundJson]) -> bool:

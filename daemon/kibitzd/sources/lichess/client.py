@@ -15,17 +15,17 @@ import requests
 import structlog
 
 from kibitzd.config import Settings
-from kibitzd.sources import health as pulse
+from kibitzd.sources import health
 from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.http import (
     Refused,
     Unavailable,
-    passing_faults,
     read_body,
     read_messages,
+    transient_errors,
     user_agent,
 )
-from kibitzd.sources.lichess.rate_limiter import Turnstile
+from kibitzd.sources.lichess.rate_limiter import RateLimiter
 
 log = structlog.get_logger()
 _T = TypeVar("_T")
@@ -55,14 +55,14 @@ def decode(data: bytes, shape: type[_T]) -> _T | None:
         return None
 
 
-class Lichess:
+class LichessClient:
     def __init__(
         self, session: aiohttp.ClientSession, settings: Settings, token: str | None
     ) -> None:
         self.settings, self.has_token = settings, token is not None
         self._session, self._url = session, settings.lichess_url.rstrip("/")
         self._auth = {"Authorization": f"Bearer {token}"} if token else {}
-        self._turnstile = Turnstile(settings.folder)
+        self._rate_limiter = RateLimiter(settings.folder)
         self._caution = 1.0
 
     def spaced(self, interval_s: float) -> float:
@@ -70,7 +70,7 @@ class Lichess:
         return interval_s * self._caution
 
     async def fetch(self, path: str, accept: str = "application/json", **params: str) -> bytes:
-        async with self._turnstile.turn(), self._open(path, params, accept) as response:
+        async with self._rate_limiter.turn(), self._open(path, params, accept) as response:
             return await read_body(response)
 
     async def json(self, path: str, shape: type[_T], **params: str) -> _T:
@@ -87,7 +87,7 @@ class Lichess:
         self, path: str, body: str | None = None, **params: str
     ) -> AsyncGenerator[bytes]:
         """The lines of a download. Close it to stop early: nothing else is fetched meanwhile."""
-        async with self._turnstile.turn(), self._open(path, params, NDJSON, body) as response:
+        async with self._rate_limiter.turn(), self._open(path, params, NDJSON, body) as response:
             async for line in read_messages(response.content.iter_any(), b"\n"):
                 yield line
 
@@ -109,10 +109,10 @@ class Lichess:
                 return function(berserk.Client(session, base_url=self._url))
 
         async def attempt() -> _T:
-            async with self._turnstile.turn():
-                await self._turnstile.wait_out_pause()
+            async with self._rate_limiter.turn():
+                await self._rate_limiter.wait_out_pause()
                 try:
-                    with passing_faults():
+                    with transient_errors():
                         return await asyncio.wait_for(
                             in_daemon_thread(blocking), 4 * self.settings.silence_s
                         )
@@ -135,24 +135,24 @@ class Lichess:
     async def _open(
         self, path: str, params: dict[str, str], accept: str, body: str | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        await self._turnstile.wait_out_pause()
+        await self._rate_limiter.wait_out_pause()
         headers = {"Accept": accept, **self._auth}
         method = "GET" if body is None else "POST"
-        with passing_faults():
+        with transient_errors():
             async with self._session.request(
                 method, self._url + path, params=params, data=body, headers=headers
             ) as response:
                 if response.status != 200:
                     raise self._fault(response.status, path)
                 self._caution = max(1, 0.98 * self._caution)
-                pulse.beat()
+                health.record_contact()
                 yield response
 
     def _fault(self, status: int, what: str) -> Exception:
         if status == 429:
-            if self._turnstile.pause_left_s <= 0:
+            if self._rate_limiter.pause_left_s <= 0:
                 pause_s = self.settings.pause_s * self._caution * random.uniform(1, 1.1)
-                self._turnstile.pause(pause_s)
+                self._rate_limiter.pause(pause_s)
                 self._caution = min(8, 1.5 * self._caution)
                 log.warning(
                     "Lichess asks us to slow down; pausing all requests", pause_s=round(pause_s)

@@ -8,7 +8,7 @@ import structlog
 
 from kibitzd.sources.http import Refused
 from kibitzd.sources.lichess.broadcasts import RoundJson
-from kibitzd.sources.lichess.client import Lichess
+from kibitzd.sources.lichess.client import LichessClient
 from kibitzd_models.game import CHESS960, STANDARD
 from kibitzd_models.game.time_control import TimeControl
 
@@ -45,7 +45,7 @@ class _Top(msgspec.Struct):
     active: list[_Active] = []
 
 
-async def running_arenas(lichess: Lichess, wants_speed: Callable[[str], bool]) -> list[str]:
+async def running_arenas(lichess: LichessClient, wants_speed: Callable[[str], bool]) -> list[str]:
     """The busiest first."""
     arenas = (await lichess.json("/api/tournament", _Arenas)).started
     return [
@@ -56,14 +56,14 @@ async def running_arenas(lichess: Lichess, wants_speed: Callable[[str], bool]) -
     ]
 
 
-async def running_rounds(lichess: Lichess) -> list[str]:
+async def running_rounds(lichess: LichessClient) -> list[str]:
     """In Lichess's order, the most prominent first."""
     top = await lichess.json("/api/broadcast/top", _Top)
     return [active.round.id for active in top.active if active.round.ongoing]
 
 
 async def keep_finding(
-    lichess: Lichess,
+    lichess: LichessClient,
     search: Callable[[], Awaitable[list[str]]],
     follow: Callable[[str], Coroutine[None, None, None]],
     *,

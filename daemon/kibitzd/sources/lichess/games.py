@@ -12,8 +12,8 @@ import structlog
 
 from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.http import Refused, Unavailable
-from kibitzd.sources.ingest import Intake
-from kibitzd.sources.lichess.client import PAUSES_WITHOUT_STREAMS, Lichess, Throttled, decode
+from kibitzd.sources.ingest import Ingest
+from kibitzd.sources.lichess.client import PAUSES_WITHOUT_STREAMS, LichessClient, Throttled, decode
 from kibitzd.tracking.messages import (
     GAME,
     Dropped,
@@ -21,8 +21,8 @@ from kibitzd.tracking.messages import (
     Feed,
     NoHistory,
     Pairing,
-    Record,
-    Sighting,
+    PositionUpdate,
+    Snapshot,
 )
 from kibitzd_models.game import Game
 from kibitzd_models.io.lichess_json import GameJson
@@ -46,8 +46,10 @@ class PositionJson(msgspec.Struct):
     wc: float | None = None
     bc: float | None = None
 
-    def sighting(self, feed: Feed, game_id: str, *, reconnected: bool = False) -> Sighting:
-        return Sighting(feed, game_id, self.fen or "", self.lm, self.wc, self.bc, reconnected)
+    def position_update(
+        self, feed: Feed, game_id: str, *, reconnected: bool = False
+    ) -> PositionUpdate:
+        return PositionUpdate(feed, game_id, self.fen or "", self.lm, self.wc, self.bc, reconnected)
 
 
 @dataclass
@@ -67,8 +69,8 @@ class _Followed:
 
 
 class GameFollower:
-    def __init__(self, lichess: Lichess, intake: Intake) -> None:
-        self._lichess, self._intake, self._tracker = lichess, intake, intake.tracker
+    def __init__(self, lichess: LichessClient, ingest: Ingest) -> None:
+        self._lichess, self._ingest, self._tracker = lichess, ingest, ingest.tracker
         self._games: dict[str, _Followed] = {}
         self._wake = asyncio.Event()
         self._closing = False
@@ -116,8 +118,8 @@ class GameFollower:
                     await self._poll(due[:_IDS_PER_POLL])
                 except (Unavailable, Refused) as fault:
                     await backoff.wait("game exports", fault)
-                self._let_go()
-                self._hand_out_streams(streams)
+                self._drop_finished()
+                self._assign_streams(streams)
                 await asyncio.sleep(self._lichess.spaced(poll_s) / 4)
                 if len(due) <= _IDS_PER_POLL:
                     with suppress(TimeoutError):
@@ -136,7 +138,7 @@ class GameFollower:
     async def _poll(self, ids: list[str]) -> None:
         if not ids:
             return
-        await self._intake.room()
+        await self._ingest.wait_for_room()
         missing = set(ids)
         for game_id in ids:
             self._games[game_id].unconfirmed = False
@@ -160,12 +162,12 @@ class GameFollower:
         followed.polled_at, followed.exported = time.monotonic(), True
         followed.failures = followed.omissions = 0
         game, problem, *_ = export.read()
-        self._intake.warn_once(problem)
+        self._ingest.warn_once(problem)
         if game is None or (followed.admit and not followed.admit(game)):
             self._drop(export.id)
             return
         followed.admit = None
-        self._intake.tell(Record(Feed(followed.source, LAG_PLIES), game))
+        self._ingest.receive(Snapshot(Feed(followed.source, LAG_PLIES), game))
         if game.over and not self._tracker.is_over(game.id):
             self._drop(game.id)
 
@@ -177,12 +179,12 @@ class GameFollower:
             followed.failures += 1
             followed.omissions += final is not None
             if followed.failures >= _FAILURES and self._tracker.needs_history(game_id):
-                self._intake.tell(NoHistory(game_id))
+                self._ingest.receive(NoHistory(game_id))
             patience = _OMISSIONS_IF_SEEN if followed.exported else _OMISSIONS_IF_UNSEEN
             heard = followed.stream or followed.on_tv or self._tracker.is_over(game_id)
             if followed.omissions >= patience and not heard:
                 if followed.source == GAME:
-                    self._intake.fail(game_id, final)
+                    self._ingest.fail(game_id, final)
                     self.failed.add(game_id)
                 else:
                     log.warning("giving up on a game", game=game_id, cause=str(final))
@@ -192,14 +194,14 @@ class GameFollower:
         if stream := self._games.pop(game_id).stream:
             stream.cancel()
         if not self._tracker.is_over(game_id):
-            self._intake.tell(Dropped(game_id))
+            self._ingest.receive(Dropped(game_id))
 
-    def _let_go(self) -> None:
+    def _drop_finished(self) -> None:
         for game_id, followed in list(self._games.items()):
             if self._tracker.is_over(game_id) and not followed.unconfirmed:
                 self._drop(game_id)
 
-    def _hand_out_streams(self, streams: asyncio.TaskGroup) -> None:
+    def _assign_streams(self, streams: asyncio.TaskGroup) -> None:
         if time.monotonic() < self._no_streams_until:
             return
         streamed = sum(bool(followed.stream) for followed in self._games.values())
@@ -244,7 +246,7 @@ class GameFollower:
                 if not (position := decode(line, PositionJson)):
                     continue
                 if position.id is None and position.fen:
-                    self._intake.tell(position.sighting(feed, game_id, reconnected=fresh))
+                    self._ingest.receive(position.position_update(feed, game_id, reconnected=fresh))
                     fresh = False
                 elif (
                     position.id
@@ -253,7 +255,7 @@ class GameFollower:
                 ):
                     # Older servers put a finished game's status in the first header too.
                     if game.over and not fresh:
-                        self._intake.tell(Ending(game_id, game.result, game.reason))
+                        self._ingest.receive(Ending(game_id, game.result, game.reason))
                         return
-                    self._intake.tell(Pairing(feed, game.cut(0)))
+                    self._ingest.receive(Pairing(feed, game.cut(0)))
         raise Unavailable("the stream ended before the game did")

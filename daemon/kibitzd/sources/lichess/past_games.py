@@ -13,7 +13,7 @@ import structlog
 
 from kibitzd.config import Settings
 from kibitzd.sources.http import Refused, open_session
-from kibitzd.sources.lichess.client import Lichess
+from kibitzd.sources.lichess.client import LichessClient
 from kibitzd.sources.targets import parse_user
 from kibitzd_models.game import Game
 from kibitzd_models.io.lichess_json import GameJson
@@ -21,12 +21,12 @@ from kibitzd_pipelines.progress import progress
 
 log = structlog.get_logger()
 PAGE = 40  # two seconds' worth
-_GIVE_WAY_S = 0.25
+_PAGE_GAP_S = 0.25
 _RESUMABLE_FOR_S = 86400
-_MOST_READ_PER_WANTED = 5  # so that a player of other variants is not read to the end
+_MAX_READ_PER_WANTED = 5  # so that a player of other variants is not read to the end
 
 
-async def download_histories(
+async def download_past_games(
     settings: Settings,
     token: str | None,
     names: Mapping[str, str],
@@ -38,7 +38,7 @@ async def download_histories(
     until = datetime.fromisoformat(before).replace(tzinfo=UTC) if before else datetime.now(UTC)
     histories = {}
     async with open_session(settings) as session:
-        lichess = Lichess(session, settings, token)
+        lichess = LichessClient(session, settings, token)
         for key, name in names.items():
             try:
                 if parse_user(name) != name:
@@ -76,10 +76,12 @@ def _playable(exports: list[GameJson]) -> list[Game]:
     return [game for export in exports if (game := export.read().game) and game.playable]
 
 
-async def _download(lichess: Lichess, name: str, count: int, until_ms: int, pages: _Pages) -> None:
+async def _download(
+    lichess: LichessClient, name: str, count: int, until_ms: int, pages: _Pages
+) -> None:
     with progress(f"fetching {name}", count, "games", len(pages.games)) as bar:
         while (had := len(pages.games)) < count:
-            if len(pages.exports) >= _MOST_READ_PER_WANTED * count:
+            if len(pages.exports) >= _MAX_READ_PER_WANTED * count:
                 log.warning("stopping, as most games are of other variants", player=name, found=had)
                 return
             passed_over = len(pages.exports) - had  # As many again may be.
@@ -90,7 +92,7 @@ async def _download(lichess: Lichess, name: str, count: int, until_ms: int, page
             bar.update(min(count, len(pages.games)) - had)
             if len(page) < wanted:
                 return
-            await asyncio.sleep(_GIVE_WAY_S)
+            await asyncio.sleep(_PAGE_GAP_S)
 
 
 def _page(name: str, older_than_ms: int, count: int, client: berserk.Client) -> list[GameJson]:

@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from kibitzd.sources import health as pulse
+from kibitzd.sources import health
 from kibitzd.sources.http import Refused
-from kibitzd.sources.lichess.client import Lichess
+from kibitzd.sources.lichess.client import LichessClient
 from kibitzd.sources.lichess.games import GameFollower
-from kibitzd.sources.outage_log import Absences
+from kibitzd.sources.outage_log import OutageLog
 from kibitzd.sources.player_list import listed_names
 from kibitzd.sources.targets import parse_user
 from kibitzd_models.errors import InputError
@@ -22,7 +22,7 @@ from kibitzd_models.game import Game
 log = structlog.get_logger()
 _NAMES_PER_REQUEST = 100
 _POLLS_PER_GAP = 4
-_MOST_ASKED, _MOST_MISSED = 300, 300
+_MAX_ASKED, _MAX_MISSED = 300, 300
 
 
 class _Status(msgspec.Struct, rename="camel"):
@@ -31,7 +31,7 @@ class _Status(msgspec.Struct, rename="camel"):
 
 
 @dataclass(frozen=True)
-class Roster:
+class FollowedPlayers:
     """People to follow, and which of their games are wanted."""
 
     source: str
@@ -59,7 +59,12 @@ def read_names(path: Path) -> frozenset[str]:
 
 
 async def follow_players(
-    lichess: Lichess, games: GameFollower, rosters: list[Roster], absences: Absences, *, once: bool
+    lichess: LichessClient,
+    games: GameFollower,
+    rosters: list[FollowedPlayers],
+    outage_log: OutageLog,
+    *,
+    once: bool,
 ) -> None:
     """With `once`, returns as soon as it has found any game."""
     names = sorted({name for roster in rosters for name in roster.names})
@@ -97,10 +102,10 @@ async def follow_players(
             if (since := looked_at or roster.missing_since)
             and time.time() - since > _POLLS_PER_GAP * usual_s
         }
-        for name, since in _to_ask(gaps, names, moved_on, absences).items():
-            for game_id in await _games_since(lichess, name, since, absences):
+        for name, since in _to_ask(gaps, names, moved_on, outage_log).items():
+            for game_id in await _games_since(lichess, name, since, outage_log):
                 follow(name, game_id)
-        pulse.caught_up()
+        health.caught_up()
         latest, looked_at = playing, started_at
         if once and playing:
             return
@@ -108,7 +113,7 @@ async def follow_players(
 
 
 def _to_ask(
-    gaps: dict[Roster, float], names: list[str], moved_on: list[str], absences: Absences
+    gaps: dict[FollowedPlayers, float], names: list[str], moved_on: list[str], outage_log: OutageLog
 ) -> dict[str, float]:
     """Whose missed games to fetch, and since when. A crowd's are owned up to instead."""
     missed = {
@@ -116,15 +121,17 @@ def _to_ask(
         for name in names
         if (times := [since for roster, since in gaps.items() if name in roster.names])
     }
-    if len(missed) <= _MOST_ASKED:
+    if len(missed) <= _MAX_ASKED:
         return missed
     for roster, since in gaps.items():
         if not roster.names.issubset(moved_on):
-            absences.admit(roster.source, since, time.time(), "too many players to ask after")
+            outage_log.record_gap(
+                roster.source, since, time.time(), "too many players to ask after"
+            )
     return {name: missed[name] for name in moved_on if name in missed}
 
 
-async def _statuses(lichess: Lichess, names: list[str]) -> list[_Status]:
+async def _statuses(lichess: LichessClient, names: list[str]) -> list[_Status]:
     statuses: list[_Status] = []
     for start in range(0, len(names), _NAMES_PER_REQUEST):
         if start:
@@ -146,22 +153,24 @@ def _report_unknown(names: Iterable[str], statuses: list[_Status]) -> list[str]:
     return sorted(known)
 
 
-async def _games_since(lichess: Lichess, name: str, since: float, absences: Absences) -> list[str]:
+async def _games_since(
+    lichess: LichessClient, name: str, since: float, outage_log: OutageLog
+) -> list[str]:
     try:
         exports = await lichess.call(
             f"the games of {name}",
             lambda client: list(
                 client.games.export_by_player(
-                    name, as_pgn=False, since=int(1000 * since), max=_MOST_MISSED, moves=False
+                    name, as_pgn=False, since=int(1000 * since), max=_MAX_MISSED, moves=False
                 )
             ),
         )
     except Refused as refusal:
         log.warning("could not look for missed games", player=name, cause=str(refusal))
-        absences.admit(f"@{name}", since, time.time(), "Lichess refused the player's games")
+        outage_log.record_gap(f"@{name}", since, time.time(), "Lichess refused the player's games")
         return []
-    if len(exports) == _MOST_MISSED:
-        absences.admit(
-            f"@{name}", since, time.time(), f"only the last {_MOST_MISSED} games were fetched"
+    if len(exports) == _MAX_MISSED:
+        outage_log.record_gap(
+            f"@{name}", since, time.time(), f"only the last {_MAX_MISSED} games were fetched"
         )
     return [export["id"] for export in exports if isinstance(export, dict)]

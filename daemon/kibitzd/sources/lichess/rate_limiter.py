@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 _RETRY_S = 0.02
 
 
-class Turnstile:
+class RateLimiter:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._ours = asyncio.Lock()

@@ -4,18 +4,18 @@ import berserk
 import structlog
 
 from kibitzd.sources.http import Refused
-from kibitzd.sources.lichess.client import Denied, Lichess
+from kibitzd.sources.lichess.client import Denied, LichessClient
 
 log = structlog.get_logger()
-MOST_MEMBERS = 5000  # Lichess lists no more, the newest first.
+MAX_MEMBERS = 5000  # Lichess lists no more, the newest first.
 
 
-async def team_members(lichess: Lichess, team: str) -> frozenset[str]:
+async def team_members(lichess: LichessClient, team: str) -> frozenset[str]:
     try:
         members = await _members(lichess, team)
     except Denied as denial:
         raise Refused(f"{denial}. A team that hides its members needs a member's token") from denial
-    if len(members) >= MOST_MEMBERS:
+    if len(members) >= MAX_MEMBERS:
         log.warning(
             "Lichess lists only a team's newest members; name any others with --players",
             team=team,
@@ -24,7 +24,7 @@ async def team_members(lichess: Lichess, team: str) -> frozenset[str]:
     return members
 
 
-async def _members(lichess: Lichess, team: str) -> frozenset[str]:
+async def _members(lichess: LichessClient, team: str) -> frozenset[str]:
     def ask(client: berserk.Client) -> frozenset[str]:
         return frozenset(user["id"] for user in client.teams.get_members(team))
 

@@ -6,12 +6,12 @@ from contextlib import aclosing
 
 import msgspec
 
-from kibitzd.sources import health as pulse
+from kibitzd.sources import health
 from kibitzd.sources.http import Refused
-from kibitzd.sources.ingest import Intake
-from kibitzd.sources.lichess.client import Lichess, decode
+from kibitzd.sources.ingest import Ingest
+from kibitzd.sources.lichess.client import LichessClient, decode
 from kibitzd.sources.lichess.games import LAG_PLIES, GameFollower
-from kibitzd.sources.targets import Kind, Target
+from kibitzd.sources.targets import Target, TargetKind
 from kibitzd.tracking.messages import Feed, Pairing
 from kibitzd_models.game import Game
 from kibitzd_models.io.lichess_json import GameJson
@@ -38,21 +38,21 @@ class _State(msgspec.Struct, rename="camel"):
         return self.is_finished or self.status == "finished"
 
 
-class Tournament:
+class TournamentSource:
     """Follows the games that are running and all later ones; of a finished event, every game."""
 
     def __init__(
         self,
-        lichess: Lichess,
-        intake: Intake,
+        lichess: LichessClient,
+        ingest: Ingest,
         games: GameFollower,
         target: Target,
         *,
         wanted: Callable[[Game], bool],
         collecting: bool = False,
     ) -> None:
-        self._lichess, self._intake, self._games, self._wanted = lichess, intake, games, wanted
-        self._swiss, self._collecting = target.kind is Kind.SWISS, collecting
+        self._lichess, self._ingest, self._games, self._wanted = lichess, ingest, games, wanted
+        self._swiss, self._collecting = target.kind is TargetKind.SWISS, collecting
         self._path = f"/api/{'swiss' if self._swiss else 'tournament'}/{target.name}"
         self._source = target.source
         self._seen: set[str] = set()
@@ -62,7 +62,7 @@ class Tournament:
     async def run(self, *, once: bool) -> None:
         """With `once`, an event that gives no sign of going on is over when its games are."""
         first, reads, round_read, running = True, 0, 0, 0
-        if missed := pulse.missing_since():
+        if missed := health.missing_since():
             first, self._newest_ms = False, round(1000 * missed)
         while True:
             state = await self._state()
@@ -75,7 +75,7 @@ class Tournament:
                 first, reads, running = False, reads + 1, running + len(found)
                 for game in found:
                     await self._follow(game)
-                pulse.caught_up()
+                health.caught_up()
             if state.finished or (once and not state.going_on and self._seen and not self._running):
                 return
             await asyncio.sleep(2 * self._lichess.spaced(self._lichess.settings.discover_s))
@@ -104,7 +104,7 @@ class Tournament:
                         oldest_wanted_ms = newest_ms - int(1000 * longest_game_s)
                     if not self._swiss and export.created_at < oldest_wanted_ms - _LATE_MS:
                         break  # An arena's export is newest first.
-                    old = export.created_at < 1000 * (pulse.missing_since() or 0) - _LATE_MS
+                    old = export.created_at < 1000 * (health.missing_since() or 0) - _LATE_MS
                     if game.id not in self._seen and not ((skip_finished or old) and game.over):
                         found.append(game)
                     self._seen.add(game.id)
@@ -121,5 +121,5 @@ class Tournament:
                 return
             await asyncio.sleep(settings.poll_s)
         if self._wanted(game):
-            self._intake.tell(Pairing(Feed(self._source, LAG_PLIES), game.cut(0)))
+            self._ingest.receive(Pairing(Feed(self._source, LAG_PLIES), game.cut(0)))
             self._games.follow(game.id, self._source)

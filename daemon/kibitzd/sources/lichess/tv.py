@@ -7,17 +7,17 @@ import msgspec
 
 from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.http import Refused, Unavailable
-from kibitzd.sources.ingest import Intake
-from kibitzd.sources.lichess.client import Lichess, decode
+from kibitzd.sources.ingest import Ingest
+from kibitzd.sources.lichess.client import LichessClient, decode
 from kibitzd.sources.lichess.games import GameFollower, PositionJson
 from kibitzd.sources.targets import Target
-from kibitzd.tracking.messages import Feed, Pairing, Record
+from kibitzd.tracking.messages import Feed, Pairing, Snapshot
 from kibitzd_models.game import CHESS960, STANDARD, Game, Pool
-from kibitzd_models.io.lichess_json import GameJson, Seat
+from kibitzd_models.io.lichess_json import GameJson, PlayerJson
 
 
 class _Data(PositionJson):
-    players: tuple[Seat, ...] = ()
+    players: tuple[PlayerJson, ...] = ()
 
 
 class _Line(msgspec.Struct):
@@ -25,11 +25,11 @@ class _Line(msgspec.Struct):
     d: _Data = msgspec.field(default_factory=_Data)
 
 
-class Tv:
+class TvSource:
     def __init__(
-        self, lichess: Lichess, intake: Intake, games: GameFollower, target: Target
+        self, lichess: LichessClient, ingest: Ingest, games: GameFollower, target: Target
     ) -> None:
-        self._lichess, self._intake, self._games = lichess, intake, games
+        self._lichess, self._ingest, self._games = lichess, ingest, games
         self._channel, self._feed = target.name, Feed(target.source, pushed=True)
         self._featured: str | None = None
 
@@ -39,7 +39,7 @@ class Tv:
             watching = tasks.create_task(self._watch(tasks, once))
             while once and not watching.done():
                 await asyncio.wait([watching], timeout=self._lichess.settings.poll_s)
-                if self._featured and self._intake.tracker.is_over(self._featured):
+                if self._featured and self._ingest.tracker.is_over(self._featured):
                     watching.cancel()
 
     async def _watch(self, tasks: asyncio.TaskGroup, once: bool) -> None:
@@ -55,7 +55,7 @@ class Tv:
                                 return
                             self._feature(line.d.id, line.d, tasks)
                         elif line.t == "fen" and self._featured:
-                            self._intake.tell(line.d.sighting(self._feed, self._featured))
+                            self._ingest.receive(line.d.position_update(self._feed, self._featured))
                 raise Unavailable("the feed ended")
             except Unavailable as fault:
                 cause = fault
@@ -67,12 +67,12 @@ class Tv:
         self._off_air()
         self._featured = game_id
         seats = {seat.color: seat for seat in data.players}
-        white, black = (seats.get(colour, Seat()).player() for colour in ("white", "black"))
+        white, black = (seats.get(colour, PlayerJson()).player() for colour in ("white", "black"))
         variant = CHESS960 if self._channel == CHESS960 else STANDARD
-        self._intake.tell(
+        self._ingest.receive(
             Pairing(self._feed, Game(game_id, white, black, None, Pool.LICHESS, variant))
         )
-        self._intake.tell(data.sighting(self._feed, game_id))
+        self._ingest.receive(data.position_update(self._feed, game_id))
         tasks.create_task(self._backfill(game_id))
         # The follower fetches the ending, which TV never sends, and the history if all else fails.
         self._games.follow(game_id, self._feed.source)
@@ -84,7 +84,7 @@ class Tv:
 
     async def _backfill(self, game_id: str) -> None:
         """The channel's list is not delayed, unlike exports, but the game may not be on it."""
-        if not self._intake.tracker.needs_history(game_id):
+        if not self._ingest.tracker.needs_history(game_id):
             return
         lines = self._lichess.export(f"/api/tv/{self._channel}", nb="30", clocks="true")
         with suppress(Unavailable, Refused):
@@ -92,5 +92,5 @@ class Tv:
                 async for line in lines:
                     if (export := decode(line, GameJson)) and export.id == game_id:
                         if game := export.read().game:
-                            self._intake.tell(Record(self._feed, game))
+                            self._ingest.receive(Snapshot(self._feed, game))
                         return

@@ -9,7 +9,7 @@ from kibitzd_models.game import Game
 from kibitzd_models.io.pgn_reader import pairing_id
 
 
-class Pairings:
+class PgnGameIndex:
     """`archived` gives the finished games from files in which that player had White."""
 
     def __init__(

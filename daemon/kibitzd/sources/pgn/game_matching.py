@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kibitzd_models.game import Game, shared_plies
 
-_TELLING_PLIES = 16  # Shorter lines are shared by many games of a round.
+_DISTINCTIVE_PLIES = 16  # Shorter lines are shared by many games of a round.
 _REWRITTEN_PLIES = 4
 # An old and a new game with that many plies in common can be one if they have a mark in common.
 _Marks = Callable[[Game, int], Iterable[Hashable]]
@@ -27,43 +27,43 @@ def match_games(known: Mapping[str, Game], games: list[Game]) -> dict[int, str]:
     places: dict[str, int] = {}
     by_facts = defaultdict[Hashable, _Group](lambda: _Group([], []))
     for old in known.values():
-        by_facts[_facts(old)].olds.append(old)
-    present = set(map(_facts, games))
-    changed = _Group([old for old in known.values() if _facts(old) not in present], [])
+        by_facts[_identifying_tags(old)].olds.append(old)
+    present = set(map(_identifying_tags, games))
+    changed = _Group([old for old in known.values() if _identifying_tags(old) not in present], [])
     for place, game in enumerate(games):
         if not game.id:
-            by_facts.get(_facts(game), changed).news.append((place, game))
+            by_facts.get(_identifying_tags(game), changed).news.append((place, game))
         elif game.id in known:
             places.setdefault(game.id, place)
     for twins in by_facts.values():
         _pair_off(twins, _endings_allowed, lambda new, _: [new.over], places)
-    _pair_off(changed, _correctable, _likenesses, places)
+    _pair_off(changed, _correctable, _match_keys, places)
     return {place: game_id for game_id, place in places.items()}
 
 
-def _facts(game: Game) -> Hashable:
+def _identifying_tags(game: Game) -> Hashable:
     return game.event, game.date, game.round, game.white.name, game.black.name
 
 
 def _endings_allowed(old: Game, shared: int) -> list[bool]:
     """A running game that is unlike a finished one is a rematch, in a file with no round tags."""
-    started_again = shared < min(_TELLING_PLIES, len(old.moves) / 2)
+    started_again = shared < min(_DISTINCTIVE_PLIES, len(old.moves) / 2)
     return [True] if old.over and started_again else [True, False]
 
 
 def _correctable(old: Game, shared: int) -> Iterator[Hashable]:
     if shared >= len(old.moves) - (0 if old.over else _REWRITTEN_PLIES):
-        yield from _likenesses(old, shared)
+        yield from _match_keys(old, shared)
 
 
-def _likenesses(game: Game, shared: int) -> Iterator[Hashable]:
+def _match_keys(game: Game, shared: int) -> Iterator[Hashable]:
     if shared:
         yield "players", game.white.name, game.black.name
     yield "white", game.round, game.white.name
     yield "black", game.round, game.black.name
     if "." in (game.round or ""):
         yield "board", game.round
-    if shared >= _TELLING_PLIES:
+    if shared >= _DISTINCTIVE_PLIES:
         yield "moves"
 
 

@@ -4,24 +4,24 @@ import re
 from collections.abc import Iterator
 
 from kibitzd_models.errors import InputError
-from kibitzd_models.io.conventions import UNSTATED, Conventions
-from kibitzd_models.io.pgn_reader import Reading, read_bytes
+from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
+from kibitzd_models.io.pgn_reader import ParsedGame, read_bytes
 
 _PLAIN_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\w")  # neither compressed nor UTF-16
 # Nothing before such a place bears on how the rest is read.
 _BETWEEN_GAMES = re.compile(rb'(?:1-0|0-1|1/2-1/2|\*)\s*\n(?=\[Event ")')
 
 
-class Rereader:
-    def __init__(self, name: str, conventions: Conventions = UNSTATED) -> None:
+class IncrementalPgnReader:
+    def __init__(self, name: str, conventions: Conventions = NO_CONVENTIONS) -> None:
         self._name, self._conventions = name, conventions
-        self._known: dict[bytes, list[Reading]] = {}
+        self._known: dict[bytes, list[ParsedGame]] = {}
 
-    def read(self, content: bytes) -> list[Reading]:
+    def read(self, content: bytes) -> list[ParsedGame]:
         """As `read_bytes` does."""
-        known: dict[bytes, list[Reading]] = {}
-        readings, lines = list[Reading](), 0
-        for piece in _pieces(content):
+        known: dict[bytes, list[ParsedGame]] = {}
+        readings, lines = list[ParsedGame](), 0
+        for piece in _chunks(content):
             try:
                 known[piece] = self._known.get(piece) or self._parse(piece)
             except InputError:
@@ -31,10 +31,10 @@ class Rereader:
         self._known = known
         return readings
 
-    def _parse(self, content: bytes) -> list[Reading]:
+    def _parse(self, content: bytes) -> list[ParsedGame]:
         return read_bytes(content, self._name, self._conventions)
 
-    def _moved_down(self, reading: Reading, lines: int) -> Reading:
+    def _moved_down(self, reading: ParsedGame, lines: int) -> ParsedGame:
         """Lines are counted from the start of the file."""
 
         def moved(place: str) -> str:
@@ -45,7 +45,7 @@ class Rereader:
         return reading._replace(problem=problem, where=moved(reading.where))
 
 
-def _pieces(content: bytes) -> Iterator[bytes]:
+def _chunks(content: bytes) -> Iterator[bytes]:
     start = 0
     for gap in _BETWEEN_GAMES.finditer(content) if _PLAIN_START.match(content) else ():
         yield content[start : gap.end()]

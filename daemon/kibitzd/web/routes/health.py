@@ -11,20 +11,27 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from kibitzd.maintenance import Upkeep
-from kibitzd.output.manager import Outlets
+from kibitzd.maintenance import Maintenance
+from kibitzd.output.manager import Outputs
 from kibitzd.output.recorder import LOST
 from kibitzd.service import Service
-from kibitzd.sources.health import Pulse, State
+from kibitzd.sources.health import SourceHealth, SourceState
 from kibitzd.web.access_rules import Role, is_loopback
-from kibitzd.web.auth import ROLE, answer, needs
-from kibitzd.web.live_state import Studio
+from kibitzd.web.auth import ROLE, json_response, require_role
+from kibitzd.web.live_state import LiveState
 from kibitzd_pipelines.events import TYPES
 
 
-class Health(Collector):
-    def __init__(self, service: Service, studio: Studio, outlets: Outlets, upkeep: Upkeep) -> None:
-        self._service, self._studio, self._outlets, self._upkeep = service, studio, outlets, upkeep
+class HealthRoutes(Collector):
+    def __init__(
+        self, service: Service, live_state: LiveState, outputs: Outputs, maintenance: Maintenance
+    ) -> None:
+        self._service, self._live_state, self._outputs, self._maintenance = (
+            service,
+            live_state,
+            outputs,
+            maintenance,
+        )
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -38,37 +45,53 @@ class Health(Collector):
 
     def _counters(self) -> Iterator[Metric]:
         service, counter = self._service, partial(_family, CounterMetricFamily)
-        calculation, recorder = service.calculation, service.recorder
-        searched, shed = (calculation.searched, calculation.shed) if calculation else (0, 0)
-        counts, dropped = recorder.counts, 0 if recorder.docket is None else recorder.docket.dropped
+        search_queue, recorder = service.search_queue, service.recorder
+        searched, shed = (search_queue.searched, search_queue.shed) if search_queue else (0, 0)
+        counts, dropped = (
+            recorder.counts,
+            0 if recorder.analysis_queue is None else recorder.analysis_queue.dropped,
+        )
         yield counter("events", "Events journalled", {t: counts[t] for t in sorted(TYPES)}, "type")
-        yield counter("busy_seconds", "Processor time", service.busy.seconds, "stage")
+        yield counter("busy_seconds", "Processor time", service.timer.seconds, "stage")
         yield counter("batches", "Batches of changes", service.batches)
         yield counter("searches", "Positions searched", searched)
         yield counter("shed", "Searches and deep looks shed", shed)
         yield counter("unexamined_games", "Dropped from a full docket", dropped)
         yield counter("lost_events", "Undelivered, and dropped from a full journal", counts[LOST])
-        yield counter("dropped_clients", "Too slow for the feed", self._studio.counts["dropped"])
+        yield counter(
+            "dropped_clients", "Too slow for the feed", self._live_state.counts["dropped"]
+        )
 
     def _gauges(self) -> Iterator[Metric]:
         service, gauge = self._service, partial(_family, GaugeMetricFamily)
-        states = Counter(pulse.state for pulse in service.intake.pulses.values())
-        places, last_seq = self._outlets.places(), service.journal.last_seq
-        behind = {name.split()[0]: last_seq - place for name, place in places.items()}
-        yield gauge("sources", "Sources", {s: states[s] for s in get_args(State)}, "state")
+        states = Counter(
+            source_health.state for source_health in service.ingest.source_healths.values()
+        )
+        offsets, last_seq = self._outputs.offsets(), service.journal.last_seq
+        behind = {name.split()[0]: last_seq - offset for name, offset in offsets.items()}
+        yield gauge("sources", "Sources", {s: states[s] for s in get_args(SourceState)}, "state")
         yield gauge("undelivered_events", "Events that await a consumer", behind, "consumer")
-        yield gauge("live_games", "Games being followed", len(service.intake.tracker))
+        yield gauge("live_games", "Games being followed", len(service.ingest.tracker))
         yield gauge("backlog", "Changes that await a batch", service.backlog)
-        yield gauge("games_to_examine", "Awaiting the engine", len(service.recorder.docket or ()))
-        yield gauge("profiles", "Profiles loaded", len(service.stylist.lineup))
-        yield gauge("clients", "WebSocket clients", sum(map(len, self._studio.audiences.values())))
-        yield gauge("drifting", "Groups of the scoreboard that are drifting", self._upkeep.drifting)
+        yield gauge(
+            "games_to_examine", "Awaiting the engine", len(service.recorder.analysis_queue or ())
+        )
+        yield gauge("profiles", "Profiles loaded", len(service.personalizer.profile_index))
+        yield gauge("clients", "WebSocket clients", sum(map(len, self._live_state.hubs.values())))
+        yield gauge(
+            "drifting", "Groups of the scoreboard that are drifting", self._maintenance.drifting
+        )
 
     async def _health(self, request: web.Request) -> web.Response:
-        pulses = list(self._service.intake.pulses.values())
-        well = not any(pulse.state in ("dead", "failed") for pulse in pulses)
-        sources = [_describe(pulse, in_full=request[ROLE] is Role.OPERATOR) for pulse in pulses]
-        return answer(
+        source_healths = list(self._service.ingest.source_healths.values())
+        well = not any(
+            source_health.state in ("dead", "failed") for source_health in source_healths
+        )
+        sources = [
+            _describe(source_health, in_full=request[ROLE] is Role.OPERATOR)
+            for source_health in source_healths
+        ]
+        return json_response(
             {"status": "ok" if well else "degraded", "sources": sources}, 200 if well else 503
         )
 
@@ -77,7 +100,7 @@ class Health(Collector):
             return web.Response(body=generate_latest(self._registry), content_type="text/plain")
 
         role = Role.NOBODY if is_loopback(request.remote) else Role.OPERATOR
-        return await needs(role)(metrics)(request)
+        return await require_role(role)(metrics)(request)
 
 
 def _family(
@@ -95,11 +118,11 @@ def _family(
     return family
 
 
-def _describe(pulse: Pulse, *, in_full: bool) -> dict[str, object]:
+def _describe(source_health: SourceHealth, *, in_full: bool) -> dict[str, object]:
     """Anyone may ask, so who is being followed is left out."""
     return {
-        "source": pulse.source if in_full else pulse.source.partition(":")[0],
-        "state": pulse.state,
-        "silent_s": round(time.time() - pulse.heard_at),
-        "trouble": pulse.trouble if in_full else None,
+        "source": source_health.source if in_full else source_health.source.partition(":")[0],
+        "state": source_health.state,
+        "silent_s": round(time.time() - source_health.heard_at),
+        "trouble": source_health.trouble if in_full else None,
     }

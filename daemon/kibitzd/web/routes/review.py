@@ -1,4 +1,4 @@
-"""The reviewer's desk. Its pages are the report's, drawn from the daemon's casebook."""
+"""The reviewer's desk. Its pages are the report's, drawn from the daemon's monitor store."""
 
 import asyncio
 import re
@@ -15,34 +15,34 @@ from yarl import URL
 from kibitzd.analysis.alert_budget import false_alarm_rate
 from kibitzd.service import Service
 from kibitzd.web.access_rules import Role
-from kibitzd.web.auth import needs
-from kibitzd.web.live_state import Studio
+from kibitzd.web.auth import require_role
+from kibitzd.web.live_state import LiveState
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Player, player_key
 from kibitzd_models.profiles.piece_tracking import move_counts
 from kibitzd_pipelines.events import Alert
 from kibitzd_pipelines.fair_play import report
-from kibitzd_pipelines.fair_play.monitor import FairPlay, decode_dossier, restated
+from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor, decode_player_history, with_state
 from kibitzd_pipelines.fair_play.published_alerts import alerts_on
-from kibitzd_pipelines.fair_play.thresholds import load_norms
+from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 from kibitzd_pipelines.storage.archive import Archive
-from kibitzd_pipelines.storage.monitor_store import Casebook
+from kibitzd_pipelines.storage.monitor_store import MonitorStore
 
-_LISTED, _PICTURED_GAMES, _MOST_NOTE_CHARS = 300, 300, 2000
+_LISTED, _PICTURED_GAMES, _MAX_NOTE_CHARS = 300, 300, 2000
 assert report.TEMPLATES.loader
 _TEMPLATES = report.TEMPLATES.overlay(
     loader=jinja2.ChoiceLoader([jinja2.PackageLoader("kibitzd.web"), report.TEMPLATES.loader])
 )
 
 
-class Review:
-    def __init__(self, service: Service, studio: Studio) -> None:
-        self._service, self._studio, self._folder = service, studio, service.settings.folder
-        self._norms = load_norms(service.settings.fittings)
+class ReviewRoutes:
+    def __init__(self, service: Service, live_state: LiveState) -> None:
+        self._service, self._live_state, self._folder = service, live_state, service.settings.folder
+        self._thresholds = load_thresholds(service.settings.heads_folder)
         self._rate = false_alarm_rate(service.settings)
 
     def routes(self) -> list[web.RouteDef]:
-        operator = needs(Role.OPERATOR)
+        operator = require_role(Role.OPERATOR)
         return [
             web.get("/review", operator(self._page)),
             web.get("/review/report", operator(self._report)),
@@ -60,7 +60,10 @@ class Review:
         if player := request.query.get("player"):
             context["case"] = await asyncio.to_thread(self._case, player)
         else:
-            headers = [board.header for board in self._studio.halls[Role.OPERATOR].boards.values()]
+            headers = [
+                board.header
+                for board in self._live_state.board_stores[Role.OPERATOR].boards.values()
+            ]
             sides = (Player(s.name, title=s.title) for h in headers for s in (h.white, h.black))
             playing = [side.name for side in sides if side.named and not side.bot]
             context["cases"] = await asyncio.to_thread(
@@ -86,8 +89,8 @@ class Review:
         player, episode, note = (
             str(form.get(name, "")).strip() for name in ("player", "episode", "note")
         )
-        if not note or len(note) > _MOST_NOTE_CHARS:
-            raise InputError(f"say why, in a note of up to {_MOST_NOTE_CHARS} characters")
+        if not note or len(note) > _MAX_NOTE_CHARS:
+            raise InputError(f"say why, in a note of up to {_MAX_NOTE_CHARS} characters")
         standing = (await asyncio.to_thread(self._case, player)).findings
         alert = next((a for one in standing for a in one.alerts if a.episode == episode), None)
         if alert is None:
@@ -100,42 +103,57 @@ class Review:
             if s.began >= alert.since
         ]
         games = list(dict.fromkeys([*alert.games, *later]))
-        dismissal = restated(alert, "dismissed", note=note, games=games)
+        dismissal = with_state(alert, "dismissed", note=note, games=games)
         await self._service.in_worker(self._service.recorder.publish, [dismissal])
         return web.Response(
             status=303, headers={"Location": str(URL("/review").with_query(player=player))}
         )
 
     @contextmanager
-    def _books(self) -> Iterator[tuple[Casebook, FairPlay]]:
-        with closing(Casebook(self._folder)) as casebook:
-            yield casebook, FairPlay(casebook.dossiers, casebook.evidence, self._norms, self._rate)
+    def _open_monitor(self) -> Iterator[tuple[MonitorStore, FairPlayMonitor]]:
+        with closing(MonitorStore(self._folder)) as monitor_store:
+            yield (
+                monitor_store,
+                FairPlayMonitor(
+                    monitor_store.player_histories,
+                    monitor_store.evidence,
+                    self._thresholds,
+                    self._rate,
+                ),
+            )
 
-    def _case(self, player: str) -> report.CaseFile:
-        with self._books() as (casebook, fair_play), closing(Archive(self._folder)) as archive:
+    def _case(self, player: str) -> report.PlayerReport:
+        with (
+            self._open_monitor() as (monitor_store, fair_play),
+            closing(Archive(self._folder)) as archive,
+        ):
             games = islice(archive.games(player), _PICTURED_GAMES) if player else ()
             counts = move_counts((game, game.white.key == player_key(player)) for game in games)
-            lineup = self._service.stylist.lineup
-            return report.case_file(
-                fair_play, player, lineup, counts, alerts_on(casebook, player) if player else []
+            profile_index = self._service.personalizer.profile_index
+            return report.player_report(
+                fair_play,
+                player,
+                profile_index,
+                counts,
+                alerts_on(monitor_store, player) if player else [],
             )
 
-    def _roster(self, query: str, playing: list[str]) -> list[report.CaseFile]:
+    def _roster(self, query: str, playing: list[str]) -> list[report.PlayerReport]:
         """Those with open alerts first."""
-        with self._books() as (casebook, fair_play):
-            standing = [alert for alert in alerts_on(casebook) if alert.state == "open"]
+        with self._open_monitor() as (monitor_store, fair_play):
+            standing = [alert for alert in alerts_on(monitor_store) if alert.state == "open"]
             known = (
-                decode_dossier(value).player
-                for value in casebook.dossiers.search(query, 2 * _LISTED)
+                decode_player_history(value).player
+                for value in monitor_store.player_histories.search(query, 2 * _LISTED)
             )
-            lineup = self._service.stylist.lineup
-            enrolled = (profile.facts.name for profile in lineup.profiles)
+            profile_index = self._service.personalizer.profile_index
+            enrolled = (profile.metadata.name for profile in profile_index.profiles)
             names: dict[str, str] = {}
             for name in (*(alert.player for alert in standing), *playing, *known, *enrolled):
                 if query in player_key(name):
                     names.setdefault(player_key(name), name)
             cases = [
-                report.outline(fair_play, name, lineup, _against(name, standing))
+                report.outline(fair_play, name, profile_index, _against(name, standing))
                 for name in islice(names.values(), _LISTED)
             ]
         return sorted(cases, key=lambda case: case.urgency, reverse=True)

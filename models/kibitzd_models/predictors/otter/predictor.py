@@ -11,12 +11,12 @@ import torch
 from kibitzd_models.arrays import Array
 from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Turn
-from kibitzd_models.io.weights_file import fill, section
+from kibitzd_models.io.weights_file import load_into, section
 from kibitzd_models.predictors.board_planes import (
     ASSUMED_RATING,
-    Pictures,
+    BoardPlanes,
     as_planes,
-    take_pictures,
+    encode_boards,
 )
 from kibitzd_models.predictors.device import runner_for
 from kibitzd_models.predictors.otter.network import OtterNetwork, from_published_names
@@ -29,7 +29,7 @@ from kibitzd_models.predictors.turn_arrays import (
     LEFT,
     OPPONENT_RATING,
     RATING,
-    Scoresheets,
+    TurnArrays,
 )
 from kibitzd_models.rules.notation import pack
 
@@ -45,24 +45,24 @@ class Otter:
         self._run = runner_for(network, device)
 
     def predict(self, turns: Sequence[Turn]) -> list[Forecast]:
-        sheets = Scoresheets.of(turns)
-        pictures = take_pictures(sheets)
-        policies = self._run(*network_inputs(sheets, pictures))[0]
+        turn_arrays = TurnArrays.of(turns)
+        board_planes = encode_boards(turn_arrays)
+        policies = self._run(*network_inputs(turn_arrays, board_planes))[0]
         forecasts = []
         for row, policy in enumerate(policies):
-            moves = pictures.uci_moves(row)
-            logits = policy[move_numbers()[pictures.written[row, : len(moves)]]]
+            moves = board_planes.uci_moves(row)
+            logits = policy[move_numbers()[board_planes.written[row, : len(moves)]]]
             forecasts.append(Forecast.from_logits(moves, logits))
         return forecasts
 
 
-def network_inputs(sheets: Scoresheets, pictures: Pictures) -> tuple[Array, ...]:
-    turns, conditions = len(pictures.black), sheets.conditions
+def network_inputs(turn_arrays: TurnArrays, board_planes: BoardPlanes) -> tuple[Array, ...]:
+    turns, conditions = len(board_planes.black), turn_arrays.conditions
     planes = np.empty((turns, 18, 8, 8), np.float32)
-    planes[:, :12] = as_planes(pictures.men[:, 0, :12])[..., ::-1, :]
-    planes[:, 12:16] = pictures.castling[..., ::-1].reshape(turns, 4, 1, 1)
-    planes[:, 16] = as_planes(pictures.en_passant)[:, ::-1]
-    planes[:, 17] = 1 - pictures.black[:, None, None]
+    planes[:, :12] = as_planes(board_planes.pieces[:, 0, :12])[..., ::-1, :]
+    planes[:, 12:16] = board_planes.castling[..., ::-1].reshape(turns, 4, 1, 1)
+    planes[:, 16] = as_planes(board_planes.en_passant)[:, ::-1]
+    planes[:, 17] = 1 - board_planes.black[:, None, None]
 
     ratings = np.nan_to_num(conditions[:, [RATING, OPPONENT_RATING]], nan=ASSUMED_RATING)
     base_s, increment_s, left_s = (conditions[:, CLOCK + n] for n in (BASE, INCREMENT, LEFT))
@@ -73,7 +73,7 @@ def network_inputs(sheets: Scoresheets, pictures: Pictures) -> tuple[Array, ...]
     clock = np.zeros((turns, 2), np.float32)
     fraction = np.nan_to_num(left_s / np.maximum(base_s, 1), nan=_ASSUMED_CLOCK_FRACTION)
     clock[:, 0] = fraction.clip(0, 1)
-    return planes, move_numbers()[pictures.history] + 1, buckets, clock
+    return planes, move_numbers()[board_planes.history] + 1, buckets, clock
 
 
 @cache
@@ -95,7 +95,7 @@ def move_numbers() -> Array:
 def read_network(arrays: Mapping[str, Array], path: Path) -> OtterNetwork:
     """From the published checkpoint, or from one that `kibitzd train` wrote."""
     network = OtterNetwork()
-    fill(
+    load_into(
         network, section(arrays, "network") or from_published_names(arrays), f"{path} is not Otter"
     )
     return network

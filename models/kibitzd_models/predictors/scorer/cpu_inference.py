@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.kernels import arithmetic
+from kibitzd_models.kernels import fastmath_kernel
 from kibitzd_models.predictors.scorer.embedding_bag import add_embeddings
 from kibitzd_models.predictors.scorer.network import ILLEGAL, KNOTS, MoveScorer
 
@@ -67,7 +67,7 @@ class _Scores(NamedTuple):
     traits: Array
 
 
-class Inference:
+class CpuInference:
     """Shares the network's weights, so it must stay on the CPU. For any number of threads."""
 
     def __init__(self, network: MoveScorer) -> None:
@@ -102,7 +102,7 @@ class Inference:
         return [out.logits, out.logits, out.heads[:, :2], out.heads[:, 2:], *out[2:]]
 
 
-@arithmetic
+@fastmath_kernel
 def _forward(
     weights: _Weights,
     positions: Array,
@@ -121,16 +121,16 @@ def _forward(
         _read_position(weights, positions[turn], conditions[turn], scratch)
         _glance(weights, own, scratch, logits)
         _pick_best(logits, shortlist)
-        _meet_candidates(weights, own, logits, shortlist, scratch)
+        _embed_candidates(weights, own, logits, shortlist, scratch)
         for weigh in weights.rounds:
             _weigh(weigh, len(shortlist), scratch)
             for rank in range(len(shortlist)):
                 scratch.logits[rank] += scratch.wide[rank, 0]
                 logits[shortlist[rank]] += scratch.wide[rank, 0]
-        _conclude(weights, scratch, out.traits[turn, :legal], out.heads[turn : turn + 1])
+        _apply_heads(weights, scratch, out.traits[turn, :legal], out.heads[turn : turn + 1])
 
 
-@arithmetic
+@fastmath_kernel
 def _read_position(
     weights: _Weights, features: Array, conditions: Array, scratch: _Scratch
 ) -> None:
@@ -154,7 +154,7 @@ def _read_position(
     _normalise(wide[0, : len(position)], position)
 
 
-@arithmetic
+@fastmath_kernel
 def _glance(weights: _Weights, moves: Array, scratch: _Scratch, logits: Array) -> None:
     size = weights.glance.shape[1]
     _apply(weights.glance_brief, scratch.context, scratch.wide)
@@ -169,7 +169,7 @@ def _glance(weights: _Weights, moves: Array, scratch: _Scratch, logits: Array) -
         logits[move] = total
 
 
-@arithmetic
+@fastmath_kernel
 def _pick_best(logits: Array, best: Array) -> None:
     """By insertion, the highest first."""
     for move in range(len(logits)):
@@ -182,8 +182,8 @@ def _pick_best(logits: Array, best: Array) -> None:
             best[rank] = move
 
 
-@arithmetic
-def _meet_candidates(
+@fastmath_kernel
+def _embed_candidates(
     weights: _Weights, moves: Array, logits: Array, shortlist: Array, scratch: _Scratch
 ) -> None:
     everything = _log_sum(logits)
@@ -195,12 +195,12 @@ def _meet_candidates(
         add_embeddings(weights.moves, moves[shortlist[rank]], scratch.candidates[rank])
 
 
-@arithmetic
+@fastmath_kernel
 def _weigh(weigh: _Round, listed: int, scratch: _Scratch) -> None:
     """Leaves each candidate's verdict at the start of its row of `wide`."""
     candidates, wide, spare = scratch.candidates[:listed], scratch.wide, scratch.spare
     size = candidates.shape[1]
-    _take_stock(listed, scratch)
+    _update_probabilities(listed, scratch)
     _average(scratch.p[:listed], scratch.normal, scratch.context[0, -2 - size : -2])
     _apply(weigh.brief, scratch.context, wide)
     _apply(weigh.up, scratch.normal[:listed], spare)
@@ -215,11 +215,11 @@ def _weigh(weigh: _Round, listed: int, scratch: _Scratch) -> None:
     _apply(weigh.verdict, candidates, wide)
 
 
-@arithmetic
-def _conclude(weights: _Weights, scratch: _Scratch, traits: Array, heads: Array) -> None:
+@fastmath_kernel
+def _apply_heads(weights: _Weights, scratch: _Scratch, traits: Array, heads: Array) -> None:
     listed, size = traits.shape
     context, p, mean = scratch.context[0], scratch.p[:listed], scratch.spare[0, :size]
-    _take_stock(listed, scratch)
+    _update_probabilities(listed, scratch)
     _average(p, scratch.normal, mean)
     context[-2] = context[-1] = 0
     for rank in range(listed):
@@ -234,8 +234,8 @@ def _conclude(weights: _Weights, scratch: _Scratch, traits: Array, heads: Array)
     _apply(weights.heads_out, scratch.wide[:1], heads)
 
 
-@arithmetic
-def _take_stock(listed: int, scratch: _Scratch) -> None:
+@fastmath_kernel
+def _update_probabilities(listed: int, scratch: _Scratch) -> None:
     """Brings `p` and `normal` up to date."""
     everything = _log_sum(scratch.logits[:listed])
     for rank in range(listed):
@@ -243,7 +243,7 @@ def _take_stock(listed: int, scratch: _Scratch) -> None:
         _normalise(scratch.candidates[rank], scratch.normal[rank])
 
 
-@arithmetic
+@fastmath_kernel
 def _apply(layer: _Layer, rows: Array, out: Array) -> None:
     """Either may be wider than the layer. Four units at a time share each load of the input."""
     weight, bias = layer
@@ -261,7 +261,7 @@ def _apply(layer: _Layer, rows: Array, out: Array) -> None:
             out[row, a], out[row, b], out[row, c], out[row, d] = w, x, y, z
 
 
-@arithmetic
+@fastmath_kernel
 def _normalise(given: Array, out: Array) -> None:
     mean = spread = _ZERO
     for unit in range(len(given)):
@@ -274,7 +274,7 @@ def _normalise(given: Array, out: Array) -> None:
         out[unit] = (given[unit] - mean) * scale
 
 
-@arithmetic
+@fastmath_kernel
 def _average(p: Array, rows: Array, out: Array) -> None:
     out[:] = 0
     for row in range(len(p)):
@@ -283,13 +283,13 @@ def _average(p: Array, rows: Array, out: Array) -> None:
             out[unit] += share * rows[row, unit]
 
 
-@arithmetic
+@fastmath_kernel
 def _rectify(units: Array) -> None:
     for unit in range(len(units)):
         units[unit] = max(units[unit], _ZERO)
 
 
-@arithmetic
+@fastmath_kernel
 def _log_sum(logits: Array) -> Any:
     top, total = logits[0], _ZERO
     for logit in logits:

@@ -10,7 +10,7 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.kernels import inline, kernel
 
 
-class Bag(nn.Module):
+class EmbeddingBag(nn.Module):
     """Adds up the embeddings of each row's features, but for padding and those past `size`."""
 
     def __init__(self, size: int, width: int) -> None:

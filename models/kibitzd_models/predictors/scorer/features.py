@@ -19,9 +19,14 @@ from kibitzd_models.predictors.scorer.history import (
     History,
     recall,
 )
-from kibitzd_models.predictors.scorer.opening_book import BOOK_PLIES, STRONG_RATING, Book, look_up
+from kibitzd_models.predictors.scorer.opening_book import (
+    BOOK_PLIES,
+    STRONG_RATING,
+    OpeningBook,
+    look_up,
+)
 from kibitzd_models.predictors.scorer.vocabulary import Vocabulary, graded, put
-from kibitzd_models.predictors.turn_arrays import POOL, RATING, Scoresheets
+from kibitzd_models.predictors.turn_arrays import POOL, RATING, TurnArrays
 from kibitzd_models.rules.bitboards import count, first, has, last, rest
 from kibitzd_models.rules.position import (
     MAX_MOVES,
@@ -39,9 +44,9 @@ _HOPELESS = 6  # pawns
 _TURNS_PER_THREAD = 8
 
 POSITION_VOCABULARY = _v = Vocabulary()
-_MAN = _v.family(12, 64)
+_PIECE_SQUARE = _v.family(12, 64)
 _HANGING = _v.family(12)
-_MEN = _v.family(2, 5, 9)
+_PIECE_COUNT = _v.family(2, 5, 9)
 _CASTLING = _v.family(4, 4, 2)
 _MATERIAL = _v.family(15, 4)
 _OUTLOOK = _v.family(15, 15)
@@ -58,26 +63,26 @@ _RECENT_KIND = _v.family(HISTORY_PLIES, 6, 2)
 
 class Features(NamedTuple):
     positions: Array  # int16 (turns, POSITION_WIDTH), padded with 0
-    conditions: Array  # as in `Scoresheets`
+    conditions: Array  # as in `TurnArrays`
     moves: Array  # int16 (all the turns' legal moves, MOVE_WIDTH), padded with 0
     bounds: Array  # turn i's moves are rows bounds[i] to bounds[i + 1]
     legal: Array  # each row's move, as packed UCI
 
 
 def encode(
-    sheets: Scoresheets, book: Book, unplayed: Array | None = None, threads: int = 1
+    turn_arrays: TurnArrays, book: OpeningBook, unplayed: Array | None = None, threads: int = 1
 ) -> Features:
     """The kernels release the GIL, so `threads` share a large batch between that many cores.
 
     For turns from games that the book counts, `unplayed` gives the move that came next. It is
     taken out of the counts, which would otherwise give the answer away.
     """
-    turns = len(sheets.plies)
+    turns = len(turn_arrays.plies)
     legal, bounds = np.empty(turns * MAX_MOVES, np.int64), np.zeros(turns + 1, np.int64)
-    _list_moves(sheets, np.empty((HISTORY_PLIES, 5), np.int64), legal, bounds)
+    _list_moves(turn_arrays, np.empty((HISTORY_PLIES, 5), np.int64), legal, bounds)
     features = Features(
         np.zeros((turns, POSITION_WIDTH), np.int16),
-        sheets.conditions,
+        turn_arrays.conditions,
         np.zeros((bounds[-1], MOVE_WIDTH), np.int16),
         bounds,
         legal[: bounds[-1]].copy(),
@@ -86,7 +91,7 @@ def encode(
 
     def encode_part(part: Array) -> None:
         recent, scratch = np.empty((HISTORY_PLIES, 5), np.int64), np.empty((MAX_MOVES, 2), np.int64)
-        _encode(sheets, part, book, own, recent, scratch, features)
+        _encode(turn_arrays, part, book, own, recent, scratch, features)
 
     parts = min(threads, turns // _TURNS_PER_THREAD)
     if parts > 1:
@@ -102,58 +107,62 @@ def _pool() -> ThreadPoolExecutor:
 
 
 @kernel
-def _recall(sheets: Scoresheets, turn: int, recent: Array) -> History:
-    moves = sheets.moves[sheets.begins[turn] : sheets.begins[turn] + sheets.plies[turn]]
-    return recall(sheets.setups[turn], moves, sheets.remembered[turn], recent)
+def _recall(turn_arrays: TurnArrays, turn: int, recent: Array) -> History:
+    moves = turn_arrays.moves[
+        turn_arrays.begins[turn] : turn_arrays.begins[turn] + turn_arrays.plies[turn]
+    ]
+    return recall(turn_arrays.setups[turn], moves, turn_arrays.remembered[turn], recent)
 
 
 @kernel
-def _list_moves(sheets: Scoresheets, recent: Array, legal: Array, bounds: Array) -> None:
-    for turn in range(len(sheets.plies)):
-        p = _recall(sheets, turn, recent).now
+def _list_moves(turn_arrays: TurnArrays, recent: Array, legal: Array, bounds: Array) -> None:
+    for turn in range(len(turn_arrays.plies)):
+        p = _recall(turn_arrays, turn, recent).now
         bounds[turn + 1] = bounds[turn] + legal_moves(p, p.ours, legal[bounds[turn] :])
 
 
 @kernel
 def _encode(
-    sheets: Scoresheets,
+    turn_arrays: TurnArrays,
     part: Array,
-    book: Book,
+    book: OpeningBook,
     unplayed: Array,
     recent: Array,
     scratch: Array,
     out: Features,
 ) -> None:
     for turn in part:
-        history = _recall(sheets, turn, recent)
+        history = _recall(turn_arrays, turn, recent)
         scene = mf.scene(history.now)
         legal = out.legal[out.bounds[turn] : out.bounds[turn + 1]]
         rows, row = out.moves[out.bounds[turn] : out.bounds[turn + 1]], out.positions[turn]
         _describe_position(row, scene, history, len(legal))
-        put(row, _POOL, int(sheets.conditions[turn, POOL]), sheets.chess960[turn])
+        put(row, _POOL, int(turn_arrays.conditions[turn, POOL]), turn_arrays.chess960[turn])
         _describe_tactics(row, rows, legal, scene, scratch[:, 0])
         if history.ply < BOOK_PLIES:
-            strong = sheets.conditions[turn, RATING] >= STRONG_RATING
+            strong = turn_arrays.conditions[turn, RATING] >= STRONG_RATING
             _describe_book(row, rows, legal, history, book, unplayed[turn], strong, scratch)
         for index in range(len(legal)):
             mf.describe_move(rows[index], legal[index], scene, history)
             rows[index, -1] = 0
-            legal[index] = to_uci_view(scene.p, legal[index], history.black, sheets.chess960[turn])
+            legal[index] = to_uci_view(
+                scene.p, legal[index], history.black, turn_arrays.chess960[turn]
+            )
         row[-1] = 0
 
 
 @kernel
 def _describe_position(row: Array, scene: mf.Scene, history: History, choices: int) -> None:
     p = scene.p
-    men = p.ours | p.theirs
-    while men:
-        square, men = first(men), rest(men)
-        put(row, _MAN, mf.man_at(p, square), square)
+    pieces = p.ours | p.theirs
+    while pieces:
+        square, pieces = first(pieces), rest(pieces)
+        put(row, _PIECE_SQUARE, mf.piece_code_at(p, square), square)
         if has(scene.us.hanging | scene.them.hanging, square):
-            put(row, _HANGING, mf.man_at(p, square))
+            put(row, _HANGING, mf.piece_code_at(p, square))
     for piece in range(PAWN, KING):
-        put(row, _MEN, 0, piece - 1, count(p[piece - 1] & p.ours))
-        put(row, _MEN, 1, piece - 1, count(p[piece - 1] & p.theirs))
+        put(row, _PIECE_COUNT, 0, piece - 1, count(p[piece - 1] & p.ours))
+        put(row, _PIECE_COUNT, 1, piece - 1, count(p[piece - 1] & p.theirs))
     put(row, _CASTLING, count(p.castling & p.ours), count(p.castling & p.theirs), history.black)
     put(row, _MATERIAL, graded(material(p)), mf.phase(p))
     put(row, _CHOICE, choices if choices < 5 else 4 + choices // 5, in_check(p))
@@ -198,7 +207,7 @@ def _describe_tactics(
         put(rows[index], mf.CHECKED_GAP, 1 + graded(value - checked) - 7, graded(danger) - 7)
         threat = MATE if check else search(turned(reply), -material(reply), MATE, CHECKS)
         if not check:
-            piece = mf.man_at(p, legal[index] & 63)
+            piece = mf.piece_code_at(p, legal[index] & 63)
             put(rows[index], mf.THREAT, 1 + graded(threat + material(reply)) - 7, gap, piece)
         if threat > max(value, -material(reply)) + 1:
             # Is there any answer to the threat?
@@ -212,7 +221,7 @@ def _describe_book(
     rows: Array,
     legal: Array,
     history: History,
-    book: Book,
+    book: OpeningBook,
     unplayed: int,
     strong: bool,
     games: Array,

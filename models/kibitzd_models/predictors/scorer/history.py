@@ -57,7 +57,7 @@ def recall(setup: Array, moves: Array, remembered: int, recent: Array) -> Histor
 
 @kernel
 def standing_for(history: History, square: int) -> int:
-    """How many plies ago a man arrived on a square; `HISTORY_PLIES` if longer than is known."""
+    """How many plies ago a piece arrived on a square; `HISTORY_PLIES` if longer than is known."""
     for age in range(history.known):
         if history.recent[age, TARGET] == square:
             return age

@@ -39,21 +39,21 @@ from kibitzd_models.rules.position import (
     attackers,
     attacks,
     cheapest,
-    dearest,
     destinations,
     in_check,
     is_castling,
     landing,
+    most_valuable,
     piece_at,
     play,
     turned,
     victim,
 )
-from kibitzd_models.rules.square_control import Side, survey, unsafe
+from kibitzd_models.rules.square_control import SideControl, survey, unsafe
 from kibitzd_models.rules.tactics import exchange, material, worth
 
 MOVE_VOCABULARY = _v = Vocabulary()
-# Pieces count from 0 where a man is certain, and from 1 where 0 means none.
+# Pieces count from 0 where a piece is certain, and from 1 where 0 means none.
 SETTLED_GAP = _v.family(8, 7, 2)
 SETTLED_GAIN = _v.family(15, 15)
 CHECKED_GAP = _v.family(9, 8)
@@ -111,8 +111,8 @@ class Scene(NamedTuple):
     """A position from the mover's side, surveyed."""
 
     p: Position
-    us: Side
-    them: Side
+    us: SideControl
+    them: SideControl
 
 
 class _Move(NamedTuple):
@@ -176,8 +176,8 @@ def _offset(origin: int, square: int, radius: int) -> int:
 
 
 @inline
-def man_at(p: Position, square: int) -> int:
-    """0 to 5 for our men, 6 to 11 for theirs."""
+def piece_code_at(p: Position, square: int) -> int:
+    """0 to 5 for our pieces, 6 to 11 for theirs."""
     return piece_at(p, square) - 1 + 6 * has(p.theirs, square)
 
 
@@ -192,18 +192,30 @@ def _safety(row: Array, m: _Move, before: Scene, after: Scene) -> None:
 
     was, now = before.us.hanging, after.us.hanging
     others = now & ~(1 << m.target)
-    put(row, _OUR_HANGING, dearest(p, was), dearest(q, others), has(was, m.origin))
-    put(row, _LEFT_HANGING, dearest(q, others & ~was), dearest(p, was & ~now), count(now))
+    put(row, _OUR_HANGING, most_valuable(p, was), most_valuable(q, others), has(was, m.origin))
+    put(
+        row,
+        _LEFT_HANGING,
+        most_valuable(q, others & ~was),
+        most_valuable(p, was & ~now),
+        count(now),
+    )
     fresh = after.them.hanging & ~before.them.hanging
-    put(row, _THEIR_HANGING, dearest(q, fresh), piece, count(fresh))
+    put(row, _THEIR_HANGING, most_valuable(q, fresh), piece, count(fresh))
 
     own_reach = attacks(m.piece, m.target, q.ours | q.theirs)
     unmasked = after.us.control.once & ~before.us.control.once & ~own_reach & q.theirs
     if unmasked:
-        put(row, _DISCOVERED, dearest(q, unmasked), unmasked & fresh != 0, piece)
+        put(row, _DISCOVERED, most_valuable(q, unmasked), unmasked & fresh != 0, piece)
     loosened = before.us.control.once & ~after.us.control.once & p.ours & q.ours & ~q.kings
     if loosened:
-        put(row, _UNGUARDED, dearest(q, loosened), piece, loosened & after.them.control.once != 0)
+        put(
+            row,
+            _UNGUARDED,
+            most_valuable(q, loosened),
+            piece,
+            loosened & after.them.control.once != 0,
+        )
 
 
 @inline
@@ -220,7 +232,7 @@ def _file(p: Position, square: int) -> int:
 
 @inline
 def _footing(p: Position, square: int) -> int:
-    """Whether their pawns can never, later or at once chase a man, and whether ours guard it."""
+    """Whether their pawns can never, later or at once chase a piece, and whether ours guard it."""
     chasers = beside(ahead(1 << square, True)) & p.pawns & p.theirs
     chased = 0 if not chasers else 2 if chasers & WITHIN_TWO[square] else 1
     return 2 * chased + has(pawn_attacks(p.pawns & p.ours, True), square)
@@ -305,32 +317,32 @@ def _continuity(row: Array, m: _Move, before: Scene, after: Scene, history: Hist
 
 @inline
 def _lines(row: Array, m: _Move, before: Scene, after: Scene) -> None:
-    """The men that the piece attacks, guards and pins, and those it lets go of."""
+    """The pieces that the piece attacks, guards and pins, and those it lets go of."""
     p, q, piece = before.p, after.p, m.piece - 1
     occupied, was_occupied = q.ours | q.theirs, p.ours | p.theirs
     saw = attacks(m.piece, m.origin, was_occupied) & was_occupied
     reach = attacks(m.piece, m.target, occupied)
-    men = reach & occupied
-    while men:
-        square, men = first(men), rest(men)
+    pieces = reach & occupied
+    while pieces:
+        square, pieces = first(pieces), rest(pieces)
         contested = has(after.them.control.once, square) + 2 * has(after.us.control.twice, square)
-        put(row, _SEES, piece, man_at(q, square), contested + 4 * has(saw, square))
+        put(row, _SEES, piece, piece_code_at(q, square), contested + 4 * has(saw, square))
         if BISHOP <= m.piece <= QUEEN:
             behind = attacks(m.piece, m.target, occupied ^ 1 << square) & ~reach & occupied
             if behind:
-                put(row, _X_RAY, piece, man_at(q, square), man_at(q, first(behind)))
-    men = saw & ~reach & ~(1 << m.target)
-    while men:
-        square, men = first(men), rest(men)
+                put(row, _X_RAY, piece, piece_code_at(q, square), piece_code_at(q, first(behind)))
+    pieces = saw & ~reach & ~(1 << m.target)
+    while pieces:
+        square, pieces = first(pieces), rest(pieces)
         contested = has(after.them.control.once, square) + 2 * has(after.us.control.once, square)
-        put(row, _NO_LONGER_SEES, piece, man_at(p, square), contested)
+        put(row, _NO_LONGER_SEES, piece, piece_code_at(p, square), contested)
 
     exposed = after.them.control.once & ~before.them.control.once & p.ours & q.ours
     if exposed:
-        put(row, _SHIELDED, piece, dearest(q, exposed) - 1, 0)
+        put(row, _SHIELDED, piece, most_valuable(q, exposed) - 1, 0)
     covered = before.them.control.once & ~after.them.control.once & p.ours & q.ours
     if covered:
-        put(row, _SHIELDED, piece, dearest(q, covered) - 1, 1)
+        put(row, _SHIELDED, piece, most_valuable(q, covered) - 1, 1)
 
     if PAWN < m.piece < QUEEN:
         onward, squares = (
@@ -341,14 +353,20 @@ def _lines(row: Array, m: _Move, before: Scene, after: Scene) -> None:
             onward |= attacks(m.piece, first(squares), occupied)
             squares = rest(squares)
         onward &= q.theirs
-        put(row, _NEXT_TARGETS, piece, dearest(q, onward), onward & ~after.them.control.once != 0)
+        put(
+            row,
+            _NEXT_TARGETS,
+            piece,
+            most_valuable(q, onward),
+            onward & ~after.them.control.once != 0,
+        )
 
 
 @inline
 def _neighbours(
     row: Array, family: Family, p: Position, piece: int, centre: int, near: int, radius: int
 ) -> None:
-    men = near & (p.ours | p.theirs)
-    while men:
-        square, men = first(men), rest(men)
-        put(row, family, piece, man_at(p, square), _offset(centre, square, radius))
+    pieces = near & (p.ours | p.theirs)
+    while pieces:
+        square, pieces = first(pieces), rest(pieces)
+        put(row, family, piece, piece_code_at(p, square), _offset(centre, square, radius))

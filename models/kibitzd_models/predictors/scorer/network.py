@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.predictors.scorer.embedding_bag import Bag
+from kibitzd_models.predictors.scorer.embedding_bag import EmbeddingBag
 from kibitzd_models.predictors.scorer.features import POSITION_VOCABULARY, Features
 from kibitzd_models.predictors.scorer.move_features import GLANCE_SIZE, MOVE_VOCABULARY
 from kibitzd_models.predictors.turn_arrays import CLOCK, OPPONENT_CLOCK, OPPONENT_RATING, RATING
@@ -90,7 +90,7 @@ class MoveScorer(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
-        self.board = Bag(POSITION_VOCABULARY.size, shape.position)
+        self.board = EmbeddingBag(POSITION_VOCABULARY.size, shape.position)
         self.conditions = nn.Linear(_SCALED_CONDITIONS * KNOTS, shape.position)
         self.digest = nn.Sequential(
             nn.LayerNorm(shape.position),
@@ -98,9 +98,9 @@ class MoveScorer(nn.Module):
             nn.ReLU(),
             nn.Linear(shape.position, shape.position),
         )
-        self.glance = Bag(GLANCE_SIZE, shape.glance)
+        self.glance = EmbeddingBag(GLANCE_SIZE, shape.glance)
         self.glance_brief = nn.Linear(shape.position, 2 * shape.glance)
-        self.moves = Bag(MOVE_VOCABULARY.size, shape.move)
+        self.moves = EmbeddingBag(MOVE_VOCABULARY.size, shape.move)
         self.first_impression = nn.Linear(2, shape.move)
         self.rounds = nn.ModuleList(_Round(shape) for _ in range(shape.rounds))
         self.verdicts = nn.ModuleList(nn.Linear(shape.move, 1) for _ in range(shape.rounds))

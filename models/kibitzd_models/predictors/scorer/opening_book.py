@@ -7,7 +7,7 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.game import Game, Turn
-from kibitzd_models.kernels import brief, kernel
+from kibitzd_models.kernels import gil_kernel, kernel
 from kibitzd_models.rules.bitboards import shift_down, wrapping_product
 from kibitzd_models.rules.notation import SETUP_PLY, pack, setup
 from kibitzd_models.rules.position import Position, fingerprint, from_row, from_uci_view, play
@@ -17,13 +17,13 @@ MIN_GAMES = 3
 STRONG_RATING = 2000
 
 
-class Book(NamedTuple):
+class OpeningBook(NamedTuple):
     keys: Array  # int32, sorted: one for each position and move
     games: Array  # int32 (keys, 2): played by club players, and by strong ones
     least_games: int = MIN_GAMES  # A move played less often is left out.
 
     @classmethod
-    def tally(cls, keys: Array, strong: Array, limit: int = 300_000) -> "Book":
+    def tally(cls, keys: Array, strong: Array, limit: int = 300_000) -> "OpeningBook":
         """Counts plays of moves, keeping at most `limit` of the commonest."""
         distinct, which, totals = np.unique(keys, return_inverse=True, return_counts=True)
         by_strong = np.bincount(which, strong, len(distinct)).astype(np.int32)
@@ -34,7 +34,7 @@ class Book(NamedTuple):
         games = np.stack([totals - by_strong, by_strong], axis=1).astype(np.int32)
         return cls(distinct[kept], games[kept], least)
 
-    def without(self, turns: Sequence[Turn]) -> "Book":
+    def without(self, turns: Sequence[Turn]) -> "OpeningBook":
         """The book as it would be had these turns' own moves not been counted."""
         games = self.games.copy()
         for turn in turns:
@@ -42,7 +42,7 @@ class Book(NamedTuple):
                 band = int((turn.mover.rating or 0) >= STRONG_RATING)
                 games[row, band] = max(0, games[row, band] - 1)
         kept = games.sum(1) >= self.least_games
-        return Book(self.keys[kept], games[kept], self.least_games)
+        return OpeningBook(self.keys[kept], games[kept], self.least_games)
 
     def games_with(self, turn: Turn, uci: str) -> int:
         row = self._row(turn, uci)
@@ -82,7 +82,7 @@ def position_keys(game: Game, plies: int) -> Array:
     return keys
 
 
-@brief
+@gil_kernel
 def _position_keys(start: Array, moves: Array, keys: Array) -> None:
     p = from_row(start)
     for ply in range(len(keys)):
@@ -93,7 +93,7 @@ def _position_keys(start: Array, moves: Array, keys: Array) -> None:
 
 
 @kernel
-def look_up(book: Book, p: Position, move: int) -> tuple[int, int]:
+def look_up(book: OpeningBook, p: Position, move: int) -> tuple[int, int]:
     """How often club players and strong players made a move."""
     key = _key(p, move)
     low, high = 0, len(book.keys)

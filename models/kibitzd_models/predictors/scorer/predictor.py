@@ -9,14 +9,14 @@ import torch
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.game import Turn
-from kibitzd_models.io.weights_file import arrays_of, fill, prefixed, section
+from kibitzd_models.io.weights_file import arrays_of, load_into, prefixed, section
 from kibitzd_models.predictors.device import cores, padded, runner_for
 from kibitzd_models.predictors.protocol import Forecast, Shortlist, softmax
-from kibitzd_models.predictors.scorer.cpu_inference import Inference
+from kibitzd_models.predictors.scorer.cpu_inference import CpuInference
 from kibitzd_models.predictors.scorer.features import Features, encode
 from kibitzd_models.predictors.scorer.network import MoveScorer, Shape, network_inputs
-from kibitzd_models.predictors.scorer.opening_book import Book
-from kibitzd_models.predictors.turn_arrays import BASE, CLOCK, INCREMENT, Scoresheets
+from kibitzd_models.predictors.scorer.opening_book import OpeningBook
+from kibitzd_models.predictors.turn_arrays import BASE, CLOCK, INCREMENT, TurnArrays
 
 # Hardly any training game with clocks is slower than this, so slower ones are shown sped up.
 SLOWEST_BUDGET_S = 1300.0
@@ -26,23 +26,23 @@ _GPU_SLOTS = 64
 @dataclass
 class ScorerWeights:
     network: MoveScorer
-    book: Book
+    book: OpeningBook
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], shape: Shape, what: str) -> "ScorerWeights":
         network = MoveScorer(shape)
-        fill(network, section(arrays, "network"), what)
+        load_into(network, section(arrays, "network"), what)
         book = section(arrays, "book")
-        return cls(network, Book(book["keys"], book["games"], int(book["least_games"])))
+        return cls(network, OpeningBook(book["keys"], book["games"], int(book["least_games"])))
 
     def to_arrays(self) -> dict[str, Array]:
         network = {name: a.astype(np.float16) for name, a in arrays_of(self.network).items()}
         return prefixed(network, "network") | prefixed(self.book._asdict(), "book")
 
 
-def speed_up(sheets: Scoresheets) -> Array:
+def speed_up(turn_arrays: TurnArrays) -> Array:
     """Scales slow games' clocks in place, and returns how many times faster each is shown."""
-    times = sheets.conditions[:, CLOCK:]
+    times = turn_arrays.conditions[:, CLOCK:]
     factors: Array = np.fmax(1, (times[:, BASE] + 40 * times[:, INCREMENT]) / SLOWEST_BUDGET_S)
     times /= factors[:, None]
     return factors
@@ -52,17 +52,17 @@ class Scorer:
     def __init__(self, weights: ScorerWeights, device: torch.device) -> None:
         self.network, self.book = weights.network, weights.book
         self._on_gpu = device.type == "cuda"
-        self._run = runner_for(self.network, device) if self._on_gpu else Inference(self.network)
+        self._run = runner_for(self.network, device) if self._on_gpu else CpuInference(self.network)
         self._shortlist = weights.network.shape.shortlist
 
     def predict(self, turns: Sequence[Turn]) -> list[Forecast]:
-        sheets = Scoresheets.of(turns)
-        factors = speed_up(sheets)
+        turn_arrays = TurnArrays.of(turns)
+        factors = speed_up(turn_arrays)
         if self._on_gpu:
-            features = encode(sheets, self.book, threads=cores())
+            features = encode(turn_arrays, self.book, threads=cores())
             inputs = gpu_inputs(features)
         else:
-            features = encode(sheets, self.book)
+            features = encode(turn_arrays, self.book)
             inputs = network_inputs(features, self._shortlist)
         logits, _, think, outcome, slots, traits = self._run(*inputs)
 

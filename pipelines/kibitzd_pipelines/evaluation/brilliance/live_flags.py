@@ -8,20 +8,20 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from kibitzd_models.brilliance.detector import Commentator, Review
-from kibitzd_models.brilliance.prefilter import Moment
+from kibitzd_models.brilliance.detector import BrillianceDetector, MoveReview
+from kibitzd_models.brilliance.prefilter import AnalysedPosition
 from kibitzd_models.engine.judgement import judge
 from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.engine.stockfish import Query
 from kibitzd_models.game import Game, Turn
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, resampled
 from kibitzd_pipelines.progress import progress
 
-_MOST_TIMED = 60
+_MAX_TIMED = 60
 
 
-class OnAir(msgspec.Struct):
+class FlagRates(msgspec.Struct):
     name: str
     games: int
     gated: float  # the share of moves that need more than the usual search
@@ -32,7 +32,7 @@ class OnAir(msgspec.Struct):
     p95_s: float | None
 
 
-class Classic(msgspec.Struct):
+class ClassicResult(msgspec.Struct):
     game: str
     move: str
     score: float | None  # None if it is not flagged
@@ -40,18 +40,18 @@ class Classic(msgspec.Struct):
     reasons: tuple[str, ...]
 
 
-def on_air(
+def measure_flag_rates(
     name: str,
     games: Iterable[Game],
-    bundle: Bundle,
-    commentator: Commentator,
+    bundle: ModelBundle,
+    detector: BrillianceDetector,
     searches: SearchCache,
-) -> OnAir:
+) -> FlagRates:
     tallies, flagged = list[Counter[str]](), list[Turn]()
     with progress(f"commenting on {name}", None, "games") as bar:
         for game in (game for game in games if game.moves):
             tallies.append(tally := Counter(moves=len(game.moves)))
-            for turn, review in _reviews(game, bundle, commentator, searches):
+            for turn, review in _reviews(game, bundle, detector, searches):
                 tally.update(gated=1, played=bool(review.played), missed=bool(review.missed))
                 flagged += [turn] if review.played else []
             bar.update()
@@ -60,16 +60,16 @@ def on_air(
         Estimate.of(resampled(each, np.array([tally[kind] for tally in tallies])))
         for kind in ("played", "missed")
     )
-    times_s = [_timed(turn, bundle, commentator, searches) for turn in flagged[:_MOST_TIMED]]
+    times_s = [_timed(turn, bundle, detector, searches) for turn in flagged[:_MAX_TIMED]]
     median_s, slowest_s = np.quantile(times_s, (0.5, 0.95)).tolist() if times_s else (None, None)
     gated = total["gated"] / total["moves"]
-    return OnAir(name, len(tallies), gated, played, missed, median_s, slowest_s)
+    return FlagRates(name, len(tallies), gated, played, missed, median_s, slowest_s)
 
 
-def on_classic(turn: Turn, bundle: Bundle, commentator: Commentator) -> Classic:
+def review_classic(turn: Turn, bundle: ModelBundle, detector: BrillianceDetector) -> ClassicResult:
     game, board = turn.game, turn.game.board(turn.plies)
-    judgement, brilliancy, _ = review_move(turn, bundle, commentator)
-    return Classic(
+    judgement, brilliancy, _ = review_move(turn, bundle, detector)
+    return ClassicResult(
         f"{game.white.name} - {game.black.name}",
         board.variation_san([board.parse_uci(turn.played)]),
         brilliancy.score if brilliancy else None,
@@ -78,30 +78,34 @@ def on_classic(turn: Turn, bundle: Bundle, commentator: Commentator) -> Classic:
     )
 
 
-def review_move(turn: Turn, bundle: Bundle, commentator: Commentator) -> Review:
+def review_move(turn: Turn, bundle: ModelBundle, detector: BrillianceDetector) -> MoveReview:
     """All that the daemon does about one move."""
-    moment = Moment.of(turn, bundle, commentator.searcher)
+    analysed = AnalysedPosition.of(turn, bundle, detector.searcher)
     quick = judge(
-        turn, moment.search, commentator.searcher(Query.of(Turn(turn.game, turn.plies + 1)))
+        turn, analysed.search, detector.searcher(Query.of(Turn(turn.game, turn.plies + 1)))
     )
-    deep = commentator.review(moment, quick)
-    return deep() if deep else Review(quick)
+    deep = detector.review(analysed, quick)
+    return deep() if deep else MoveReview(quick)
 
 
 def _reviews(
-    game: Game, bundle: Bundle, commentator: Commentator, searches: SearchCache
-) -> Iterator[tuple[Turn, Review]]:
+    game: Game, bundle: ModelBundle, detector: BrillianceDetector, searches: SearchCache
+) -> Iterator[tuple[Turn, MoveReview]]:
     turns = [Turn(game, plies) for plies in range(len(game.moves) + 1)]
     found = list(searches.search_all(turns))
     steps = zip(turns, bundle.predict(turns[:-1]), found, found[1:], strict=False)
     for turn, intuition, before, after in steps:
         if before and after is not None:
-            moment = Moment(turn, intuition, bundle.refine(turn, intuition, before), before)
-            if deep := commentator.review(moment, judge(turn, before, after)):
+            analysed = AnalysedPosition(
+                turn, intuition, bundle.refine(turn, intuition, before), before
+            )
+            if deep := detector.review(analysed, judge(turn, before, after)):
                 yield turn, deep()
 
 
-def _timed(turn: Turn, bundle: Bundle, commentator: Commentator, searches: SearchCache) -> float:
+def _timed(
+    turn: Turn, bundle: ModelBundle, detector: BrillianceDetector, searches: SearchCache
+) -> float:
     started = time.perf_counter()
-    review_move(turn, bundle, replace(commentator, searcher=searches.afresh()))
+    review_move(turn, bundle, replace(detector, searcher=searches.afresh()))
     return time.perf_counter() - started

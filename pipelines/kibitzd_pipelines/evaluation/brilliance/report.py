@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 import msgspec
 
-from kibitzd_pipelines.evaluation.brilliance.cross_validation import Contest
-from kibitzd_pipelines.evaluation.brilliance.live_flags import Classic, OnAir
+from kibitzd_pipelines.evaluation.brilliance.cross_validation import CrossValidation
+from kibitzd_pipelines.evaluation.brilliance.live_flags import ClassicResult, FlagRates
 
 
-class Report(msgspec.Struct):
-    contest: Contest
+class BrillianceEvaluation(msgspec.Struct):
+    contest: CrossValidation
     threshold: float
-    on_air: list[OnAir]
-    classics: list[Classic]
+    on_air: list[FlagRates]
+    classics: list[ClassicResult]
 
 
-def render(report: Report) -> Iterator[str]:
+def render(report: BrillianceEvaluation) -> Iterator[str]:
     contest = report.contest
     yield (
         f"{contest.moves:,} labelled moves, {contest.brilliant:,} of them `!!`; "

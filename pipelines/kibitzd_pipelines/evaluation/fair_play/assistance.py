@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from kibitzd_models.assistance import engine_match
-from kibitzd_models.assistance.engine_match import Mark
+from kibitzd_models.assistance.engine_match import MoveMatch
 from kibitzd_models.engine.stockfish import Effort, Query, Searcher
 from kibitzd_models.game import Turn
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_pipelines.events import Evidence
 from kibitzd_pipelines.fair_play.evidence import (
-    Examination,
-    Seat,
+    AssistanceAnalyser,
+    PlayerGame,
     assistance_evidence,
     clock_oddity,
 )
@@ -27,57 +27,63 @@ HELP = {"every move": 1, "one in three": 1 / 3}
 _RELAY_S = (3, 6)
 
 
-class Screening(NamedTuple):
+class AssistanceResult(NamedTuple):
     evidence: list[list[Evidence]]  # for each game, all that the daemon would have sent
     blunders: dict[str, set[int]]  # plies, by game
     helped: dict[str, list[list[Evidence]]]  # the first games again, for each kind of help
     oddities: list[tuple[float, float]]  # of each game with clocks, and of it with synthetic ones
 
 
-def screen(
-    seats: Sequence[Seat],
-    foreseen: Sequence[list[Forecast]],
+def evaluate_assistance(
+    player_games: Sequence[PlayerGame],
+    expectations: Sequence[list[Forecast]],
     helped_games: int,
-    reference: Bundle,
+    reference: ModelBundle,
     searcher: Searcher,
-) -> Screening:
+) -> AssistanceResult:
     """Help replaces moves one at a time: each next position is again the real game's."""
-    screening = Screening([], {}, {}, [])
-    for number, (seat, forecasts) in enumerate(zip(seats, foreseen, strict=True)):
-        rng, turns = random.Random(seat.game.id), seat.turns
-        examination = Examination(reference, searcher)
-        played = examination.marks(turns, forecasts)
+    assistance = AssistanceResult([], {}, {}, [])
+    for number, (player_game, forecasts) in enumerate(zip(player_games, expectations, strict=True)):
+        rng, turns = random.Random(player_game.game.id), player_game.turns
+        analyser = AssistanceAnalyser(reference, searcher)
+        played = analyser.marks(turns, forecasts)
         real = list(played.values())
-        screening.evidence.append(_told(seat, real, turns, forecasts))
-        if any(seat.game.left_s):
-            screening.oddities.append((clock_oddity(turns, forecasts), _relayed(forecasts, number)))
-        screening.blunders[seat.game.id] = {mark.ply for mark in real if mark.lost > BLUNDER}
+        assistance.evidence.append(_evidence_by_stage(player_game, real, turns, forecasts))
+        if any(player_game.game.left_s):
+            assistance.oddities.append(
+                (clock_oddity(turns, forecasts), _relayed(forecasts, number))
+            )
+        assistance.blunders[player_game.game.id] = {
+            mark.ply for mark in real if mark.lost > BLUNDER
+        }
         if number >= helped_games:
             continue
         best = [
-            examination.mark(turns[index], forecasts[index], _advice(turns[index], searcher)) or own
+            analyser.mark(turns[index], forecasts[index], _advice(turns[index], searcher)) or own
             for index, own in played.items()
         ]
         for kind, share in HELP.items():
             marks = [
                 one if rng.random() < share else own for one, own in zip(best, real, strict=True)
             ]
-            screening.helped.setdefault(kind, []).append(_told(seat, marks, turns, forecasts))
-    return screening
+            assistance.helped.setdefault(kind, []).append(
+                _evidence_by_stage(player_game, marks, turns, forecasts)
+            )
+    return assistance
 
 
 def _advice(turn: Turn, searcher: Searcher) -> str:
     return searcher(Query.of(turn)._replace(effort=HELPER))[-1][0].uci
 
 
-def _told(
-    seat: Seat, marks: list[Mark], turns: list[Turn], forecasts: list[Forecast]
+def _evidence_by_stage(
+    player_game: PlayerGame, marks: list[MoveMatch], turns: list[Turn], forecasts: list[Forecast]
 ) -> list[Evidence]:
     told = [
         assistance_evidence(stage, [mark for mark in marks if mark.ply <= len(stage.game.moves)], 0)
-        for stage in seat.stages()[:-1]
+        for stage in player_game.stages()[:-1]
     ]
-    return [*told, assistance_evidence(seat, marks, clock_oddity(turns, forecasts))]
+    return [*told, assistance_evidence(player_game, marks, clock_oddity(turns, forecasts))]
 
 
 def _relayed(forecasts: Sequence[Forecast], seed: int) -> float:

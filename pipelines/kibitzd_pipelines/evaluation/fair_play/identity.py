@@ -8,15 +8,20 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.game import Game, Turn
-from kibitzd_models.predictors.bundle import Bundle
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
-from kibitzd_models.profiles.identity_scorer import Witness, overall
-from kibitzd_models.profiles.index import Lineup
-from kibitzd_models.profiles.observed_moves import Choices
+from kibitzd_models.profiles.identity_scorer import IdentityScorer, overall
+from kibitzd_models.profiles.index import ProfileIndex
+from kibitzd_models.profiles.observed_moves import ObservedMoves
 from kibitzd_models.profiles.profile import Profile
 from kibitzd_pipelines.evaluation.scoring import FIRST_SCORED_PLY
 from kibitzd_pipelines.events import Evidence
-from kibitzd_pipelines.fair_play.evidence import EVERY_PLIES, Seat, foresee, identity_evidence
+from kibitzd_pipelines.fair_play.evidence import (
+    EVERY_PLIES,
+    PlayerGame,
+    identity_evidence,
+    predict_games,
+)
 
 # Which of a player's moves are looked at.
 ALL_PLIES, SCORED_PLIES, BLUNDERS = range(3)
@@ -25,34 +30,39 @@ _GAMES_RANKED = {ALL_PLIES: (1, 10, 30, 100), SCORED_PLIES: (1, 10, 30, 100), BL
 RANKINGS = [(view, games) for view, counts in _GAMES_RANKED.items() for games in counts]
 
 
-class Hearing(NamedTuple):
+class IdentityScores(NamedTuple):
     scores: Array  # by game, view and profile
     evidence: list[list[Evidence]]  # for each game, all that the daemon would have sent
 
 
-def hear(
-    seats: Sequence[Seat],
+def score_identity(
+    player_games: Sequence[PlayerGame],
     place: int,
-    lineup: Lineup,
-    foreseen: Sequence[list[Forecast]],
+    profile_index: ProfileIndex,
+    expectations: Sequence[list[Forecast]],
     blunders: Mapping[str, Set[int]],
-) -> Hearing:
+) -> IdentityScores:
     """`place` is that of the profile whose account this is. `blunders` are plies, by game."""
     scores, evidence = [], []
-    for seat, forecasts in zip(seats, foreseen, strict=True):
-        witness, choices = Witness(lineup), Choices.of(seat.turns, forecasts)
+    for player_game, forecasts in zip(player_games, expectations, strict=True):
+        identity_scorer, choices = (
+            IdentityScorer(profile_index),
+            ObservedMoves.of(player_game.turns, forecasts),
+        )
         parts, told = [], []
-        for stage, sitting in enumerate(seat.stages()):
+        for stage, state in enumerate(player_game.stages()):
             if (rows := choices.plies // EVERY_PLIES == stage).any():
-                parts.append(witness.hear(choices.rows(rows)))
-            told.append(identity_evidence(sitting, witness, place))
+                parts.append(identity_scorer.add_moves(choices.rows(rows)))
+            told.append(identity_evidence(state, identity_scorer, place))
         book, style = map(np.concatenate, zip(*parts, strict=True))
         late = choices.plies + 1 >= FIRST_SCORED_PLY
-        bad = np.isin(choices.plies + 1, list(blunders.get(seat.game.id, ())))
+        bad = np.isin(choices.plies + 1, list(blunders.get(player_game.game.id, ())))
         views = (overall(rows @ book, rows @ style) for rows in (late, bad))
-        scores.append([witness.overall(witness.clock(seat.game.speed)), *views])
+        scores.append(
+            [identity_scorer.overall(identity_scorer.clock(player_game.game.speed)), *views]
+        )
         evidence.append(told)
-    return Hearing(np.array(scores, np.float32), evidence)
+    return IdentityScores(np.array(scores, np.float32), evidence)
 
 
 class Ranking(NamedTuple):
@@ -76,17 +86,27 @@ def rank(scores: Array, place: int, among: Sequence[int]) -> dict[tuple[int, int
 
 
 def handed_over(
-    seats: Sequence[Seat], rating: int | None, place: int, lineup: Lineup, reference: Bundle
+    player_games: Sequence[PlayerGame],
+    rating: int | None,
+    place: int,
+    profile_index: ProfileIndex,
+    reference: ModelBundle,
 ) -> list[list[Evidence]]:
     """Someone else's games, played on the account at that place and under its rating."""
-    posing = [seat._replace(game=_rerated(seat, rating)) for seat in seats]
-    alone = Lineup([lineup.profiles[place]])
-    return hear(posing, 0, alone, foresee(posing, reference), {}).evidence
+    posing = [
+        player_game._replace(game=_rerated(player_game, rating)) for player_game in player_games
+    ]
+    alone = ProfileIndex([profile_index.profiles[place]])
+    return score_identity(posing, 0, alone, predict_games(posing, reference), {}).evidence
 
 
-def _rerated(seat: Seat, rating: int | None) -> Game:
-    player = replace(seat.player, rating=rating)
-    return replace(seat.game, white=player) if seat.white else replace(seat.game, black=player)
+def _rerated(player_game: PlayerGame, rating: int | None) -> Game:
+    player = replace(player_game.player, rating=rating)
+    return (
+        replace(player_game.game, white=player)
+        if player_game.white
+        else replace(player_game.game, black=player)
+    )
 
 
 class Gain(NamedTuple):
@@ -97,12 +117,14 @@ class Gain(NamedTuple):
     log_loss: Array
 
 
-def gain(profile: Profile, seats: Sequence[Seat], foreseen: Sequence[list[Forecast]]) -> Gain:
+def gain(
+    profile: Profile, player_games: Sequence[PlayerGame], expectations: Sequence[list[Forecast]]
+) -> Gain:
     rows = np.array(
         [
             _change(profile, turn, forecast)
-            for seat, forecasts in zip(seats, foreseen, strict=True)
-            for turn, forecast in zip(seat.turns, forecasts, strict=True)
+            for player_game, forecasts in zip(player_games, expectations, strict=True)
+            for turn, forecast in zip(player_game.turns, forecasts, strict=True)
         ]
     )
     counted = np.stack([np.ones(len(rows)), rows[:, 0] >= FIRST_SCORED_PLY])

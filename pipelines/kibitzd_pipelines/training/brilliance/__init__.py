@@ -1,1 +1,1 @@
-"""Training the brilliance classifier on annotated moves, and measuring it."""
+"""Trains the brilliance classifier on annotated moves."""

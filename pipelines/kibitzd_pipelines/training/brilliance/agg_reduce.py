@@ -13,7 +13,7 @@ from kibitzd_pipelines.training.brilliance.tree_features import KEY
 
 _PER_TREE, _PER_SIZE, _LAST = 25, 400, 50
 _DROPOUT, _RATE, _WEIGHT_DECAY = 0.2, 3e-4, 1e-5
-_BATCH, _PATIENCE, _MOST_EPOCHS = 64, 4, 60
+_BATCH, _PATIENCE, _MAX_EPOCHS = 64, 4, 60
 
 
 def _tier(inputs: int, outputs: int) -> nn.Module:
@@ -67,7 +67,7 @@ def fit_agg_reduce(trees: Array, facts: Array, brilliant: Array) -> Callable[[Ar
 
     held_out, learnt = torch.randperm(len(target)).tensor_split([len(target) // 8])
     best, best_loss, best_epoch = network, inf, 0
-    for epoch in range(_MOST_EPOCHS):
+    for epoch in range(_MAX_EPOCHS):
         network.train()
         for batch in learnt[torch.randperm(len(learnt))].split(_BATCH):
             optimiser.zero_grad()

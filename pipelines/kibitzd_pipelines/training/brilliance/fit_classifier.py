@@ -11,13 +11,13 @@ from kibitzd_models.brilliance.classifier import Classifier
 from kibitzd_models.errors import InputError
 from kibitzd_pipelines.training.brilliance.examples import Examples
 
-Scorer = Callable[[Examples], Array]
-Contender = Callable[[Examples], Scorer]
+ScoreFunction = Callable[[Examples], Array]
+Learner = Callable[[Examples], ScoreFunction]
 FOLDS, INNER_FOLDS = 5, 3
 _THRESHOLD_FOLDS = 10
 # The default threshold lets the live path flag this share of the annotators' `!!`.
 SHARE_FLAGGED = 0.37
-_LEAST_EACH = 3 * FOLDS
+_MIN_EACH = 3 * FOLDS
 TREES, _LEAF = 108, 6
 _ORDINARY_WEIGHT = 0.3  # The hard part is to tell `!!` from `!`.
 
@@ -25,7 +25,7 @@ _ORDINARY_WEIGHT = 0.3  # The hard part is to tell `!!` from `!`.
 def folds(examples: Examples, count: int) -> Iterator[tuple[Array, Array]]:
     """Rows to learn from and rows to test on, which share no group."""
     if _fewest_groups(examples) < count:
-        raise InputError(f"too few labels: `!!` and `!` each need {_LEAST_EACH} groups or so")
+        raise InputError(f"too few labels: `!!` and `!` each need {_MIN_EACH} groups or so")
     splitter = StratifiedGroupKFold(count, shuffle=True, random_state=0)
     yield from splitter.split(examples.group, examples.brilliant, examples.group)
 
@@ -34,10 +34,10 @@ def _fewest_groups(examples: Examples) -> int:
     return min(len(set(examples.group[rows])) for rows in (examples.brilliant, examples.good))
 
 
-def out_of_fold(contender: Contender, examples: Examples, count: int = INNER_FOLDS) -> Array:
+def out_of_fold(learner: Learner, examples: Examples, count: int = INNER_FOLDS) -> Array:
     scores = np.zeros(len(examples.group))
     for learnt, tested in folds(examples, count):
-        scores[tested] = contender(examples.rows(learnt))(examples.rows(tested))
+        scores[tested] = learner(examples.rows(learnt))(examples.rows(tested))
     return scores
 
 
@@ -51,23 +51,24 @@ def live_threshold(examples: Examples, scores: Array) -> float:
 def forest_threshold(examples: Examples) -> float:
     """From many folds: a forest grown on fewer examples is less sure, and would set it too low."""
     count = max(INNER_FOLDS, min(_THRESHOLD_FOLDS, _fewest_groups(examples)))
-    return live_threshold(examples, out_of_fold(facts_forest, examples, count))
+    return live_threshold(examples, out_of_fold(features_forest, examples, count))
 
 
 def fit_classifier(examples: Examples) -> Classifier:
     return _fit(examples)._replace(threshold=np.array(forest_threshold(examples), np.float32))
 
 
-def facts_forest(examples: Examples) -> Scorer:
+def features_forest(examples: Examples) -> ScoreFunction:
     classifier = _fit(examples)
-    return lambda others: classifier.score(others.facts)
+    return lambda others: classifier.score(others.features)
 
 
 def _fit(examples: Examples) -> Classifier:
     forest = ExtraTreesClassifier(TREES, min_samples_leaf=_LEAF, max_features=0.2, random_state=0)
     weights = np.where(examples.brilliant | examples.good, 1, _ORDINARY_WEIGHT)
     trees = [
-        tree.tree_ for tree in forest.fit(examples.facts, examples.brilliant, weights).estimators_
+        tree.tree_
+        for tree in forest.fit(examples.features, examples.brilliant, weights).estimators_
     ]
     nodes = [
         (

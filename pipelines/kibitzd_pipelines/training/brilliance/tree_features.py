@@ -15,7 +15,7 @@ VALUE_BEFORE, VALUE_AFTER = 2 + 4, 2 + PER_SUBTREE + 4
 _ABSENT = (0.0,) * 4 + (-1.0,) * 2 + (0.0,) * (PER_SUBTREE - 6)
 
 
-def tree_shape(root: Node, uci: str) -> Array:
+def tree_features(root: Node, uci: str) -> Array:
     """The `KEY` features, then four statistics of the subtrees of four kinds of other move."""
     move = root.children.get(uci)
     best = max(child.value for child in root.children.values())

@@ -41,7 +41,7 @@ async def test_a_round_s_stream_is_closed_when_lichess_marks_it_finished(watch, 
         lichess.finished_rounds.add("round001")
         await daemon.exits()
     await until(lambda: not lichess.open["broadcast"])
-    assert not daemon.service.intake.tracker
+    assert not daemon.service.ingest.tracker
 
 
 async def test_an_event_gains_rounds_that_are_created_later(watch, lichess):
@@ -142,7 +142,7 @@ async def test_the_games_of_a_round_that_is_given_up_are_dropped(watch, lichess)
         lichess.canned["/api/stream/broadcast/round/round001.pgn"] = 404, b""
         lichess.drop_connections()
         await daemon.exits()
-    assert daemon.service.intake.failed and not daemon.service.intake.tracker
+    assert daemon.service.ingest.failed and not daemon.service.ingest.tracker
 
 
 async def test_a_whole_round_is_not_parsed_on_the_event_loop(watch, lichess, monkeypatch):

@@ -75,7 +75,7 @@ async def test_a_429_pauses_streams_as_well(watch, lichess):
         await until(lambda: lichess.count("/api/stream/game") == 2)
     (refused_at,) = lichess.refused_at
     assert min(at for at, _ in lichess.requests if at > refused_at) >= refused_at + 1
-    assert not daemon.service.intake.failed
+    assert not daemon.service.ingest.failed
 
 
 async def test_a_silent_stream_is_reopened(watch, lichess, logs):
@@ -115,7 +115,7 @@ async def test_one_bad_game_never_stops_the_others(watch, lichess, logs):
     async with watch(*lichess.games, "missing1") as daemon:
         games = standing_moves(await daemon.exits())
     assert {game: len(moves) for game, moves in games.items()} == {good.id: 40, illegal.id: 6}
-    assert daemon.service.intake.failed
+    assert daemon.service.ingest.failed
     text = str(logs)
     assert (
         "illegal move Kd5 at ply 7" in text

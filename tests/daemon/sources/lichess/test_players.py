@@ -3,8 +3,7 @@ import asyncio
 import pytest
 
 from kibitzd.config import Settings
-from kibitzd.sources.lichess import past_games as histories
-from kibitzd.sources.lichess import teams
+from kibitzd.sources.lichess import past_games, teams
 from kibitzd.sources.lichess.players import read_names
 from kibitzd_models.errors import InputError
 from support.daemon import assert_played, until
@@ -106,7 +105,7 @@ async def test_only_a_private_team_needs_a_token_to_have_its_scope(
 
 
 async def test_a_team_too_large_for_lichess_to_list_is_warned_of(watch, lichess, logs, monkeypatch):
-    monkeypatch.setattr(teams, "MOST_MEMBERS", 2)
+    monkeypatch.setattr(teams, "MAX_MEMBERS", 2)
     lichess.start(random_script(1), played=8)
     lichess.teams["knights"], lichess.most_members = ["cy", "ann", "bo"], 2
     async with watch("lichess.org/team/knights") as daemon:
@@ -118,7 +117,7 @@ async def test_a_team_too_large_for_lichess_to_list_is_warned_of(watch, lichess,
 async def test_an_unknown_user_or_team_is_an_error(watch, logs, target):
     async with watch(target) as daemon:
         assert await daemon.exits() == []
-    assert daemon.service.intake.failed
+    assert daemon.service.ingest.failed
     assert (
         target.split("/")[-1].lstrip("@")
         in next(e for e in logs if e["log_level"] == "error")["cause"]
@@ -154,11 +153,11 @@ async def test_a_named_user_s_game_is_kept_though_the_league_would_not_want_it(
 async def test_other_variants_in_a_history_are_passed_over_but_not_without_end(
     lichess, tmp_path, monkeypatch, standard, found
 ):
-    monkeypatch.setattr(histories, "_GIVE_WAY_S", 0)
+    monkeypatch.setattr(past_games, "_PAGE_GAP_S", 0)
     for number in range(60):
         variant = "standard" if number in standard else "atomic"
         live = lichess.start(random_script(number, 2, variant=variant), played=2)
         live.over, live.created = True, 1_700_000_000_000 + number
     settings = Settings(data_dir=str(tmp_path), lichess_url=lichess.url)
-    games = await histories.download_histories(settings, None, {"ann": "Ann"}, 4, None, tmp_path)
+    games = await past_games.download_past_games(settings, None, {"ann": "Ann"}, 4, None, tmp_path)
     assert [game.id for game in games["ann"]] == [f"g{number:07}" for number in found]

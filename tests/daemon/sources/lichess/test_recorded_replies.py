@@ -7,7 +7,7 @@ import pytest
 
 from kibitzd.config import Settings
 from kibitzd.sources.http import open_session
-from kibitzd.sources.lichess.client import Lichess
+from kibitzd.sources.lichess.client import LichessClient
 from kibitzd.sources.lichess.discovery import running_rounds
 from kibitzd_models.io.game_files import read_games
 from support.daemon import standing_moves
@@ -34,7 +34,7 @@ async def test_a_game_stream_that_starts_at_move_29_is_partial(watch, lichess):
         p["wc" if " b " in p["fen"] else "bc"] for p in positions
     ]
     assert (ended["result"], ended["reason"]) == ("0-1", "mate")
-    assert not daemon.service.intake.failed
+    assert not daemon.service.ingest.failed
 
 
 @pytest.mark.parametrize(("channel", "game"), [("blitz", "n4EEhZrA"), ("bullet", "3YXarCxO")])
@@ -70,7 +70,7 @@ async def test_the_list_of_broadcasts_is_understood(lichess):
     top = json.loads(serve(lichess, "/api/broadcast/top", "lichesssharp/top_broadcasts.ndjson"))
     settings = Settings(lichess_url=lichess.url)
     async with open_session(settings) as session:
-        found = await running_rounds(Lichess(session, settings, None))
+        found = await running_rounds(LichessClient(session, settings, None))
     assert found == [
         entry["round"]["id"] for entry in top["active"] if entry["round"].get("ongoing")
     ]

@@ -1,7 +1,7 @@
 import pytest
 
 from kibitzd.config import Settings
-from kibitzd.sources.game_filter import Quota, Selection
+from kibitzd.sources.game_filter import GameFilter, Quota
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, Player
 from kibitzd_models.game.time_control import TimeControl
@@ -56,7 +56,7 @@ async def test_arenas_are_found_as_they_begin_and_quotas_are_kept(watch, lichess
 
 
 def test_a_quota_for_ratings_does_not_take_unrated_players():
-    selection = Selection(Settings(quota=["rapid:1000-2000=5"]))
+    selection = GameFilter(Settings(quota=["rapid:1000-2000=5"]))
     game = Game(time_control=TimeControl.of(600))
     assert not selection.collect(game)
     assert selection.collect(Game(white=Player("A", 1500), time_control=TimeControl.of(600)))

@@ -5,16 +5,16 @@ from unittest.mock import Mock
 import pytest
 
 from kibitzd.config import Settings
-from kibitzd.sources.pgn import incremental_reader as rereading
-from kibitzd.sources.pgn.game_index import Pairings
-from kibitzd.sources.pgn.incremental_reader import Rereader
+from kibitzd.sources.pgn import incremental_reader
+from kibitzd.sources.pgn.game_index import PgnGameIndex
+from kibitzd.sources.pgn.incremental_reader import IncrementalPgnReader
 from kibitzd.sources.pgn.source_names import name_pgns
-from kibitzd.sources.targets import Kind, Target
-from kibitzd.tracking import recovery as recollection
-from kibitzd.web.viewer_delay import Delays
+from kibitzd.sources.targets import Target, TargetKind
+from kibitzd.tracking import recovery
+from kibitzd.web.viewer_delay import DelayRules
 from kibitzd_models.game import Game
 from kibitzd_models.io.pgn_reader import read_bytes
-from kibitzd_pipelines.storage.checkpoints import Bookmarks
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
 from support.daemon import standing_moves, until
 from support.games import OPERA, game_of, random_script, scripted
 
@@ -90,7 +90,7 @@ async def test_a_file_that_does_not_exist_yet_is_waited_for(watch, tmp_path, log
 async def test_a_wrong_address_is_an_error(watch, lichess):
     async with watch(f"{lichess.url}/live/nothing.pgn") as daemon:
         await daemon.exits()
-    assert daemon.service.intake.failed
+    assert daemon.service.ingest.failed
 
 
 async def test_two_files_of_one_name_keep_their_own_games(watch, tmp_path):
@@ -125,7 +125,7 @@ async def test_a_season_s_old_games_are_not_announced_again(watch, tmp_path, mon
         await daemon.sees("move", 4)
         path.write_text(one.pgn() + two.pgn())
         old = set(standing_moves(await daemon.exits()))
-    monkeypatch.setattr(recollection, "_DAYS", 0)
+    monkeypatch.setattr(recovery, "_DAYS", 0)
     path.write_text(three.pgn(2) + one.pgn() + two.pgn())
     async with watch(str(path)) as daemon:
         await daemon.sees("move", 2)
@@ -135,10 +135,12 @@ async def test_a_season_s_old_games_are_not_announced_again(watch, tmp_path, mon
 
 
 def test_addresses_on_one_host_keep_their_names_and_their_secrets(tmp_path):
-    one, two, three = (Target(Kind.URL, f"http://127.0.0.1:9/secret{n}.pgn") for n in range(3))
+    one, two, three = (
+        Target(TargetKind.URL, f"http://127.0.0.1:9/secret{n}.pgn") for n in range(3)
+    )
 
     def names(*targets):
-        return [pgn.source for pgn in name_pgns(targets, Bookmarks(tmp_path))]
+        return [pgn.source for pgn in name_pgns(targets, Checkpoints(tmp_path))]
 
     plain, second = "pgn:127.0.0.1", "pgn:127.0.0.1#2"
     assert [names(one), names(two, one), names(two)] == [[plain], [second, plain], [second]]
@@ -152,20 +154,20 @@ def ids(pairings, *texts):
 
 
 def test_the_same_players_starting_again_without_round_tags_is_a_new_game():
-    pairings, script = Pairings(), scripted(OPERA)
+    pairings, script = PgnGameIndex(), scripted(OPERA)
     before = ids(pairings, script.pgn(2))
     assert ids(pairings, script.pgn()) == before
     assert set(ids(pairings, script.pgn(2))).isdisjoint(before)
 
 
 def test_a_new_opponent_without_round_tags_is_a_new_game():
-    pairings, script = Pairings(), scripted(OPERA)
+    pairings, script = PgnGameIndex(), scripted(OPERA)
     before = ids(pairings, script.pgn())
     assert set(ids(pairings, replace(script, black="Cy").pgn(0))).isdisjoint(before)
 
 
 def test_two_games_with_the_same_tags_are_told_apart_by_their_moves():
-    pairings, one, two = Pairings(), scripted(OPERA), scripted("d4 d5 c4 e6")
+    pairings, one, two = PgnGameIndex(), scripted(OPERA), scripted("d4 d5 c4 e6")
     first, second = ids(pairings, one.pgn(2), two.pgn(2))
     ids(pairings, two.pgn(4), one.pgn(4))
     assert (pairings.games[first].moves[0], pairings.games[second].moves[0]) == ("e2e4", "d2d4")
@@ -173,17 +175,17 @@ def test_two_games_with_the_same_tags_are_told_apart_by_their_moves():
 
 def test_an_archived_game_is_not_taken_for_a_running_one_that_began_alike():
     old, now = game_of(scripted(OPERA).pgn()), game_of(scripted("e4 e5 f4").pgn(3))
-    pairings = Pairings([replace(now.cut(2), id="now")], lambda _: [replace(old, id="old")])
+    pairings = PgnGameIndex([replace(now.cut(2), id="now")], lambda _: [replace(old, id="old")])
     assert [game.id for game in pairings.update([old, now])] == ["old", "now"]
 
 
 def test_a_date_filled_in_later_keeps_the_game():
-    pairings, script = Pairings(), scripted(OPERA)
+    pairings, script = PgnGameIndex(), scripted(OPERA)
     assert ids(pairings, script.pgn(2)) == ids(pairings, script.pgn(4, Date="2026.01.02"))
 
 
 def test_a_missing_game_is_ended_only_once_the_file_has_settled():
-    pairings, one, two = Pairings(), scripted(OPERA), scripted("d4 d5", white="Cy", black="Di")
+    pairings, one, two = PgnGameIndex(), scripted(OPERA), scripted("d4 d5", white="Cy", black="Di")
     ids(pairings, one.pgn(2), two.pgn(2))
     assert pairings.update([game_of(one.pgn(2))]) == []
     (gone,) = pairings.update([game_of(one.pgn(2))], settled=True)
@@ -191,7 +193,7 @@ def test_a_missing_game_is_ended_only_once_the_file_has_settled():
 
 
 def test_text_that_breaks_off_adds_moves_and_takes_none_away():
-    pairings, game = Pairings(), game_of(scripted(OPERA).pgn(10))
+    pairings, game = PgnGameIndex(), game_of(scripted(OPERA).pgn(10))
     sizes = [[len(g.moves) for g in pairings.update([], game.cut(plies))] for plies in (4, 2, 6)]
     assert sizes == [[4], [], [6]]
 
@@ -216,7 +218,7 @@ def test_a_long_match_is_recognised_without_comparing_every_pair_of_games(event)
         lines = (tuple(map(Move, f"{number:020b}"[::-1])) for number in range(300))
         return [Game(moves=line, result="1-0", event=event) for line in lines]
 
-    pairings = Pairings()
+    pairings = PgnGameIndex()
     before = {game.moves: game.id for game in pairings.update(match(None))}
     Move.looks = 0
     pairings.update(match(event)[::-1], settled=True)
@@ -230,9 +232,12 @@ def test_a_long_match_is_recognised_without_comparing_every_pair_of_games(event)
 def test_only_games_whose_text_has_changed_are_parsed_again(monkeypatch, encode):
     one, two = random_script(1), scripted(OPERA)
     faulty = two.pgn().replace("Nf3", "Nf4")
-    reader, content = Rereader("x:1.pgn"), encode(one.pgn(6) + two.pgn() + faulty + one.pgn()[:300])
+    reader, content = (
+        IncrementalPgnReader("x:1.pgn"),
+        encode(one.pgn(6) + two.pgn() + faulty + one.pgn()[:300]),
+    )
     reader.read(encode(one.pgn(2) + two.pgn() + faulty))
-    monkeypatch.setattr(rereading, "read_bytes", parse := Mock(wraps=read_bytes))
+    monkeypatch.setattr(incremental_reader, "read_bytes", parse := Mock(wraps=read_bytes))
     readings = reader.read(content)
     assert readings == read_bytes(content, "x:1.pgn") and readings[2].problem
     assert parse.call_count == 2
@@ -244,11 +249,11 @@ async def test_a_huge_file_is_refused_once(watch, tmp_path, logs):
     async with watch(file.name, once=False) as daemon:
         await daemon.exits()
     (error,) = [entry for entry in logs if "cause" in entry]
-    assert "larger than 64 MB" in error["cause"] and daemon.service.intake.failed
+    assert "larger than 64 MB" in error["cause"] and daemon.service.ingest.failed
 
 
 def test_a_delay_holds_for_every_file_of_that_name():
-    delays = Delays(Settings(delay=["games.pgn=900s"]))
+    delays = DelayRules(Settings(delay=["games.pgn=900s"]))
     assert delays.of(Mock(game="one", source="pgn:games.pgn#2")).seconds == 900
 
 

@@ -11,11 +11,11 @@ from kibitzd.cli.resources import games_from
 from kibitzd.config import Settings
 from kibitzd_models.game import Game
 
-Sets = Iterable[tuple[str, Iterable[Game]]]
-Findings = Iterator[tuple[msgspec.Struct, Iterable[str]]]  # each for `--json`, and as lines of text
+GameSets = Iterable[tuple[str, Iterable[Game]]]
+Results = Iterator[tuple[msgspec.Struct, Iterable[str]]]  # each for `--json`, and as lines of text
 
 
-def chosen_sets(arguments: Namespace, settings: Settings) -> Sets:
+def chosen_sets(arguments: Namespace, settings: Settings) -> GameSets:
     """Each argument is a set of its own, be it a file or a folder."""
     sets = [(_name(path), games_from([path], settings)) for path in arguments.files]
     if not sets and not arguments.brilliance:

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import structlog
 
-from kibitzd.cli.commands.evaluate.game_sets import Findings, Sets
+from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
 from kibitzd.cli.resources import games_from, open_model, open_searches
 from kibitzd.config import Settings
 from kibitzd_models.errors import InputError
 from kibitzd_models.io.game_files import find_files
-from kibitzd_models.predictors.bundle import Bundle, Fittings
-from kibitzd_pipelines.evaluation import text_report as tables
-from kibitzd_pipelines.evaluation.scoring import FIRST_SCORED_PLY, LEAST_CLOCK_S, score_games
+from kibitzd_models.predictors.bundle import Heads, ModelBundle
+from kibitzd_pipelines.evaluation import text_report
+from kibitzd_pipelines.evaluation.scoring import FIRST_SCORED_PLY, MIN_CLOCK_S, score_games
 from kibitzd_pipelines.evaluation.summary import summarise
 
 log = structlog.get_logger()
 _CHESS2VEC_GAMES, _CHESS2VEC_BUCKETS = 6000, 256
 
 
-def measure(arguments: Namespace, settings: Settings, sets: Sets, stack: ExitStack) -> Findings:
+def measure(arguments: Namespace, settings: Settings, sets: GameSets, stack: ExitStack) -> Results:
     if arguments.plots:
         arguments.plots.mkdir(parents=True, exist_ok=True)
     bundle, searches = open_model(settings), open_searches(settings, stack)
@@ -32,7 +32,7 @@ def measure(arguments: Namespace, settings: Settings, sets: Sets, stack: ExitSta
         if not turns["scored"].any():
             raise InputError(
                 f"{name} has no move to score: none from ply {FIRST_SCORED_PLY} on "
-                f"with {LEAST_CLOCK_S} s or more on the clock"
+                f"with {MIN_CLOCK_S} s or more on the clock"
             )
         summary = summarise(name, bundle.name, turns)
         if summary.games_before_cut_off:
@@ -45,21 +45,21 @@ def measure(arguments: Namespace, settings: Settings, sets: Sets, stack: ExitSta
         for label, baseline in baselines.items():
             scored = score_games(baseline, games, None)
             summary.baselines[label] = summarise(name, label, scored).stages["intuition"].scored
-        yield summary, tables.render(summary)
+        yield summary, text_report.render(summary)
         if arguments.plots:
             from kibitzd_pipelines.evaluation.plots import draw  # matplotlib is slow to import
 
             draw(summary, arguments.plots / f"{name}.png")
 
 
-def _chess2vec(files: list[Path], settings: Settings) -> dict[str, Bundle]:
+def _chess2vec(files: list[Path], settings: Settings) -> dict[str, ModelBundle]:
     from kibitzd_pipelines.evaluation.chess2vec_baseline import PieceVectors  # So is scikit-learn.
 
     each = -(-_CHESS2VEC_GAMES // len(files))
     games = [game for file in files for game in islice(games_from([file], settings), each)]
     return {
-        f"Chess2vec {method.upper()}, {buckets} x 16": Bundle(
-            "chess2vec", "", PieceVectors(games, method, buckets), Fittings(), False, 128
+        f"Chess2vec {method.upper()}, {buckets} x 16": ModelBundle(
+            "chess2vec", "", PieceVectors(games, method, buckets), Heads(), False, 128
         )
         for method in ("pca", "nmf")
         for buckets in (1, _CHESS2VEC_BUCKETS)
