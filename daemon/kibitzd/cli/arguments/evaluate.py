@@ -1,0 +1,41 @@
+from argparse import ArgumentParser
+from pathlib import Path
+
+from kibitzd.cli.arguments import shared, values
+
+SUMMARY = "measure a model's predictions"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_game_files(parser, default="the archive")
+    shared.add_json(parser)
+    parser.add_argument(
+        "--plots", metavar="FOLDER", type=Path, help="also draw a PNG for each file"
+    )
+    parser.add_argument(
+        "--ablation", action="store_true", help="also score with history and clocks hidden"
+    )
+    parser.add_argument(
+        "--chess2vec",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        help="also score Chess2vec, fitted to these games",
+    )
+    parser.add_argument(
+        "--games", metavar="N", type=values.positive, help="only the first of each file"
+    )
+    parser.add_argument(
+        "--brilliance",
+        metavar="LABELS",
+        type=Path,
+        help="measure brilliance flags instead, here and on the games",
+    )
+    parser.add_argument(
+        "--roster",
+        metavar="TSV",
+        type=Path,
+        help="measure these players' profiles, and the alerts, instead",
+    )
+    shared.add_model(parser)
+    shared.add_engine(parser)
