@@ -1,10 +1,10 @@
 """Searches queued games for signs of assistance, whenever no live position needs the engine."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 
 import structlog
+from cachetools import FIFOCache
 
 from kibitzd_models.engine.stockfish import Searcher
 from kibitzd_models.predictors.registry import reference_model
@@ -20,7 +20,7 @@ _POLL_S = 0.05
 class AssistanceWorker:
     def __init__(self, searcher: Searcher) -> None:
         self._searcher = searcher
-        self._running: OrderedDict[str, AssistanceAnalyser] = OrderedDict()
+        self._running = FIFOCache[str, AssistanceAnalyser](_RUNNING_KEPT)
 
     async def run(
         self,
@@ -41,8 +41,6 @@ class AssistanceWorker:
         )
         if not game.over:
             self._running[game.id] = analyser
-            if len(self._running) > _RUNNING_KEPT:
-                self._running.popitem(last=False)
         try:
             return [
                 analyser.evidence(player_game) for player_game in PlayerGame.both(game, case.seen)

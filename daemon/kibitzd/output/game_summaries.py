@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from cachetools import FIFOCache
 from msgspec.structs import astuple
 
 from kibitzd.analysis.messages import Predicted
@@ -39,7 +40,7 @@ class _GameState:
 class SummaryBuilder:
     def __init__(self) -> None:
         self._running: dict[str, _GameState] = {}
-        self._ended: dict[str, _GameState] = {}
+        self._ended = FIFOCache[str, _GameState](_ENDED_KEPT)
 
     def seen(self, game_id: str) -> str:
         """When the game was first seen."""
@@ -83,8 +84,6 @@ class SummaryBuilder:
 
     def _mark_ended(self, game_id: str) -> None:
         self._ended[game_id] = self._running.pop(game_id)
-        if len(self._ended) > _ENDED_KEPT:
-            del self._ended[next(iter(self._ended))]
 
     def _summary(self, change: Change) -> GameSummary:
         game, notes = change.game, self._notes(change.game.id)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from cachetools import LRUCache
+
 from kibitzd.runtime.logs import printable
 from kibitzd_pipelines import events
 
@@ -30,7 +32,7 @@ class TerminalView:
     def __init__(self, *, colour: bool, brief: bool = False) -> None:
         """With `brief`, it shows only brilliancies and alerts."""
         self._colour, self._brief = colour, brief
-        self._games: dict[str, _Game] = {}
+        self._games = LRUCache[str, _Game](_GAMES_KEPT)
 
     def render(self, bodies: list[str]) -> list[str]:
         lines: list[str] = []
@@ -66,8 +68,6 @@ class TerminalView:
         label = f"{f'{white}-{black}':{2 * _NAME_WIDTH + 1}}"
         if isinstance(header, events.GameStarted) or header.game not in self._games:
             self._games[header.game] = _Game(label)
-            if len(self._games) > _GAMES_KEPT:
-                del self._games[next(iter(self._games))]
         _, turn, *_, number = header.start_fen.split()
         game = self._games[header.game]
         game.label, game.first_ply = label, 2 * (int(number) - 1) + (turn == "b")

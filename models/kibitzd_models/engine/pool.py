@@ -1,10 +1,11 @@
 """Several engines behind one queue, which search each position once."""
 
 import threading
-from collections import OrderedDict
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from queue import SimpleQueue
+
+from cachetools import LRUCache
 
 from kibitzd_models.engine.stockfish import Engine, Query, Search
 from kibitzd_models.game import Turn
@@ -19,7 +20,7 @@ class EnginePool:
         self.size, self._turns = size, threading.Semaphore(size)
         self._idle: SimpleQueue[Engine] = SimpleQueue()
         self._lock = threading.Lock()
-        self._recent: OrderedDict[Query, Future[Search]] = OrderedDict()
+        self._recent = LRUCache[Query, Future[Search]](_REMEMBERED)  # guarded by the lock
         with ExitStack() as stack:
             for _ in range(size + spare):
                 engine = stack.enter_context(closing(Engine(path)))
@@ -35,7 +36,9 @@ class EnginePool:
 
     def search(self, query: Query) -> Search:
         """A `Searcher`, for any thread. A new search waits behind what has been submitted."""
-        if known := self._recent.get(query):
+        with self._lock:
+            known = self._recent.get(query)
+        if known:
             return known.result()
         with self._turns:
             return self._threads.submit(self._shared, query).result()
@@ -51,9 +54,6 @@ class EnginePool:
         mine: Future[Search] = Future()
         with self._lock:
             result = self._recent.setdefault(query, mine)
-            self._recent.move_to_end(query)
-            if len(self._recent) > _REMEMBERED:
-                self._recent.popitem(last=False)
         if result is mine:
             try:
                 mine.set_result(self.search_anew(query))

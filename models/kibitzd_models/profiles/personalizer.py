@@ -1,6 +1,6 @@
 """Keeps the profiles of a profile store loaded, and applies them to batches of forecasts."""
 
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import structlog
 import torch
+from cachetools import LRUCache
 
 from kibitzd_models.errors import KibitzError, ModelError
 from kibitzd_models.game import Turn
@@ -36,7 +37,7 @@ class Personalizer:
         self.profile_index = ProfileIndex()
         self._profile_store = profile_store
         self._loaded: dict[tuple[Path, int], Profile | None] = {}
-        self._tuned: OrderedDict[int, tuple[Profile, ModelBundle | None]] = OrderedDict()
+        self._tuned = LRUCache[int, tuple[Profile, ModelBundle | None]](_NETWORKS_KEPT)
 
     def refresh(self) -> bool:
         """Whether any profile had been added, changed or deleted."""
@@ -95,9 +96,6 @@ class Personalizer:
             except ModelError as error:
                 log.warning("going on without a fine-tuned network", cause=str(error))
             self._tuned[id(profile)] = profile, own
-            if len(self._tuned) > _NETWORKS_KEPT:
-                self._tuned.popitem(last=False)
-        self._tuned.move_to_end(id(profile))
         return self._tuned[id(profile)][1]
 
     def _read(self, path: Path) -> Profile | None:

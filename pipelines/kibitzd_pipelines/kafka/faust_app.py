@@ -1,6 +1,6 @@
 """The monitors as a Faust app, whose tables are in RocksDB and backed by changelogs."""
 
-from collections import Counter, OrderedDict
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import faust
 import msgspec
 import structlog
+from cachetools import FIFOCache
 
 from kibitzd_models.game import player_key
 from kibitzd_pipelines import events
@@ -61,7 +62,7 @@ class FaustWorker:
         session_s: float,
     ) -> None:
         self.counts: Counter[str] = Counter()
-        self.recent: OrderedDict[str, GameScore] = OrderedDict()
+        self.recent = FIFOCache[str, GameScore](RECENT_GAMES)
         self._cluster, self._thresholds, self._rate = cluster, thresholds, rate
         self.app = app = faust.App(
             cluster.prefix,
@@ -141,8 +142,6 @@ class FaustWorker:
         self.recent.update(
             (key, decode_game_score(card)) for key, card in scores.writes.items() if card
         )
-        if len(self.recent) > RECENT_GAMES:
-            self.recent.popitem(last=False)
 
     async def _reject(self, message: Any, error: Exception) -> None:
         where = f"{message.topic}/{message.partition}@{message.offset}"
