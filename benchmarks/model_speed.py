@@ -1,4 +1,4 @@
-"""Positions a second on one core, features included, with every learner in one run.
+"""Positions a second on one core, features included, with every contender in one run.
 
     python benchmarks/model_speed.py ../shared/data/games/dev/clocked.pgn.zst ../shared/data/maia1
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from kibitzd_pipelines.evaluation.summary import Figures, Summary
+from kibitzd_pipelines.text_table import text_table
 
-_HEADINGS = f"{'positions':>10}{'top-1 %':>13}{'top-5 %':>13}{'log loss':>16}{'calibration':>16}"
+_HEADERS = ("positions", "top-1 %", "top-5 %", "log loss", "calibration")
+_ALIGN = ">" * len(_HEADERS)
 _SURE = 0.8
 
 
@@ -14,11 +16,13 @@ def render(summary: Summary) -> Iterator[str]:
         yield f"{summary.games_before_cut_off:,} of them predate the model's cut-off"
     for name, stage in summary.stages.items():
         yield ""
-        yield f"{name:28}{_HEADINGS}"
-        yield _row("scored", stage.scored)
-        for group, slices in stage.by.items():
-            for index, (label, figures) in enumerate(slices.items()):
-                yield _row(f"{'' if index else group:13}{label}", figures)
+        rows = [["scored", "", *_cells(stage.scored)]]
+        rows += [
+            ["" if index else group, label, *_cells(figures)]
+            for group, slices in stage.by.items()
+            for index, (label, figures) in enumerate(slices.items())
+        ]
+        yield from text_table(rows, (name, "", *_HEADERS), "<<" + _ALIGN)
         for some in stage.reliability:
             if some.stated >= _SURE:
                 said = f"said {some.stated:.1%} on {some.positions:,} moves"
@@ -31,13 +35,15 @@ def render(summary: Summary) -> Iterator[str]:
             f"think time: r = {think.log_r:.3f} on log time over {think.positions:,} moves; "
             f"median {think.median_s:.1f} s, expected {think.median_expected_s:.1f} s"
         )
-    for heading, rows in (("ablation", summary.ablation), ("baselines", summary.baselines)):
-        if rows:
-            yield from ("", f"{heading:28}{_HEADINGS}")
-            yield from (_row(name, figures) for name, figures in rows.items())
+    for heading, compared in (("ablation", summary.ablation), ("baselines", summary.baselines)):
+        if compared:
+            rows = [[name, *_cells(figures)] for name, figures in compared.items()]
+            yield from ("", *text_table(rows, (heading, *_HEADERS), "<" + _ALIGN))
 
 
-def _row(label: str, figures: Figures) -> str:
-    percentages = "".join(f"{e.margin(100, 1):>13}" for e in (figures.top1, figures.top5))
-    errors = "".join(f"{e.margin(1, 3):>16}" for e in (figures.log_loss, figures.calibration_error))
-    return f"  {label:26}{figures.positions:>10,}{percentages}{errors}"
+def _cells(figures: Figures) -> list[str]:
+    return [
+        f"{figures.positions:,}",
+        *(share.margin(100, 1) for share in (figures.top1, figures.top5)),
+        *(error.margin(1, 3) for error in (figures.log_loss, figures.calibration_error)),
+    ]

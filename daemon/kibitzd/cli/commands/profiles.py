@@ -12,6 +12,7 @@ from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_models.profiles.profile import Profile, ProfileMetadata
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.fair_play.enrolment import Enroller
+from kibitzd_pipelines.text_table import text_table
 
 log = structlog.get_logger()
 
@@ -37,11 +38,16 @@ def run(arguments: Namespace, settings: Settings) -> int:
         log.info("there are no profiles; `kibitzd enroll` makes them")
     if arguments.action == "update":
         return _update(Enroller(settings.folder, profile_store, reference_model()), chosen)
+    rows = []
     for profile in chosen:
         nearest = profile_index.nearest(profile.key) if names else []
-        listing = msgspec.structs.asdict(profile.metadata) | {"nearest": dict(nearest)}
-        text = printable(_as_text(profile.metadata, nearest))
-        print(msgspec.json.encode(listing).decode() if arguments.json else text)
+        if arguments.json:
+            listing = msgspec.structs.asdict(profile.metadata) | {"nearest": dict(nearest)}
+            print(msgspec.json.encode(listing).decode())
+        else:
+            rows.append(_cells(profile.metadata, nearest))
+    for line in text_table(rows, align="<><"):
+        print(line)
     return 0
 
 
@@ -54,9 +60,9 @@ def _update(enroller: Enroller, profiles: list[Profile]) -> int:
     return int(not enroller.enroll_all(stale, games))
 
 
-def _as_text(metadata: ProfileMetadata, nearest: list[tuple[str, float]]) -> str:
+def _cells(metadata: ProfileMetadata, nearest: list[tuple[str, float]]) -> list[str]:
     notes = [", ".join(f"{games} {speed}" for speed, games in metadata.speeds.items())]
     notes += [f"{metadata.first_date} to {metadata.last_date}"] * bool(metadata.first_date)
     notes += ["fine-tuned"] * metadata.fine_tuned
     notes += ["nearest in style: " + ", ".join(name for name, _ in nearest)] * bool(nearest)
-    return f"{metadata.name:28}{metadata.games:5} games   {'; '.join(notes)}"
+    return [printable(metadata.name), f"{metadata.games} games", printable("; ".join(notes))]

@@ -24,6 +24,7 @@ from kibitzd_pipelines.fair_play.report import PlayerReport, player_report, rend
 from kibitzd_pipelines.fair_play.stored_games import collect_evidence
 from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 from kibitzd_pipelines.progress import in_parallel
+from kibitzd_pipelines.text_table import text_table
 
 log = structlog.get_logger()
 
@@ -65,8 +66,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
             for some in player_games.values()
         ]
         out.write(render_report(cases, ", ".join(path.name for path in arguments.files), rate))
-    for case in sorted(cases, key=lambda case: case.urgency, reverse=True):
-        print(_as_json(case) if arguments.json else printable(_as_text(case)))
+    cases.sort(key=lambda case: case.urgency, reverse=True)
+    lines = map(_as_json, cases) if arguments.json else text_table(map(_cells, cases), align="<>")
+    print(*lines, sep="\n")
     log.info("written", file=str(arguments.out))
     return 0
 
@@ -76,7 +78,7 @@ def _as_json(case: PlayerReport) -> str:
     return msgspec.json.encode({"player": case.player, **findings}).decode()
 
 
-def _as_text(case: PlayerReport) -> str:
+def _cells(case: PlayerReport) -> list[str]:
     games = max(finding.games for finding in case.findings)
-    verdicts = "".join(f"{f'{one.kind}: {one.verdict}':36}" for one in case.findings)
-    return f"{case.player:28}{games:4} games   {verdicts}".rstrip()
+    verdicts = (f"{finding.kind}: {finding.verdict}" for finding in case.findings)
+    return [printable(case.player), f"{games} games", *verdicts]

@@ -10,9 +10,11 @@ from kibitzd.config import Settings
 from kibitzd.runtime.logs import printable
 from kibitzd_pipelines.monitors.scoreboard import ScoreboardRow, decode_game_score, scoreboard
 from kibitzd_pipelines.storage.monitor_store import MonitorStore
+from kibitzd_pipelines.text_table import text_table
 
 log = structlog.get_logger()
 _WINDOWS = {"hour": 13, "day": 10, "all": 0}
+_HEADERS = ("UTC", "model", "stage", "rating", "speed", "moves", "top-1", "stated", "log loss", "")
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -20,14 +22,13 @@ def run(arguments: Namespace, settings: Settings) -> int:
     cards = (
         card for card in map(decode_game_score, _stored(settings, since)) if card.seen >= since
     )
-    lines = list(scoreboard(cards, _WINDOWS[arguments.window]))
-    if not lines:
+    rows = list(scoreboard(cards, _WINDOWS[arguments.window]))
+    if not rows:
         log.info("no game has ended in that time")
-    elif not arguments.json:
-        groups = f"{'UTC':15}{'model':17}{'stage':11}{'rating':11}{'speed':12}"
-        print(f"{groups}{'moves':>8}  top-1 stated  log loss")
-    for line in lines:
-        print(msgspec.json.encode(line).decode() if arguments.json else printable(_as_text(line)))
+    elif arguments.json:
+        print(msgspec.json.Encoder().encode_lines(rows).decode(), end="")
+    else:
+        print(*text_table(map(_cells, rows), _HEADERS, "<<<<<>>>><"), sep="\n")
     return 0
 
 
@@ -41,10 +42,12 @@ def _stored(settings: Settings, since: str) -> list[bytes]:
         return monitor_store.scores.latest(-1, since)
 
 
-def _as_text(line: ScoreboardRow) -> str:
-    group = f"{line.window:15}{line.model:17}{line.stage:11}{line.rating:11}{line.speed:12}"
-    loss = "" if line.log_loss is None else f"{line.log_loss:10.3f}"
-    return (
-        f"{group}{line.moves:8,}{line.top1:7.1%}{line.stated_top1:7.1%}{loss}"
-        + "  drifting" * line.drifting
-    )
+def _cells(row: ScoreboardRow) -> list[str]:
+    return [
+        *map(printable, (row.window, row.model, row.stage, row.rating, row.speed)),
+        f"{row.moves:,}",
+        f"{row.top1:.1%}",
+        f"{row.stated_top1:.1%}",
+        "" if row.log_loss is None else f"{row.log_loss:.3f}",
+        "drifting" if row.drifting else "",
+    ]

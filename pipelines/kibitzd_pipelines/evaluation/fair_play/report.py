@@ -29,6 +29,7 @@ from kibitzd_pipelines.events import EvidenceKind
 from kibitzd_pipelines.fair_play.evidence import games_by_player, predict_games
 from kibitzd_pipelines.fair_play.thresholds import DEFAULT_RATE, FalseAlarmCurve, Thresholds
 from kibitzd_pipelines.progress import in_parallel
+from kibitzd_pipelines.text_table import text_table
 
 _SIZES = (30, 100, 300, 1000)
 _CURVE_PLAYERS, _CURVE_GAMES = 24, 60
@@ -124,11 +125,14 @@ def on_bots(
 
 def render(report: FairPlayEvaluation) -> Iterator[str]:
     for topic, some in groupby(report.figures, lambda figure: figure.topic):
-        yield f"{topic:48}{'players':>8}{'%':>24}"
-        yield from (f"  {f.label:46}{f.players:8}{f.estimate.span(100, 2):>24}" for f in some)
+        rows = [(f.label, str(f.players), f.estimate.span(100, 2)) for f in some]
+        yield from (*text_table(rows, (topic, "players", "%"), "<>>"), "")
     for kind, curve in report.norms.kinds.items():
         threshold, speeds = curve.threshold(DEFAULT_RATE), ", ".join(curve.speeds) or "no"
         yield f"{kind} alerts at a strength of {threshold:.1f}; calibrated for {speeds} games"
-    for bot in report.bots:
-        verdict = f"alert after {bot.alerted_after}" if bot.alerted_after else "no alert"
-        yield f"  {bot.name:28}{bot.games:4} games, strength {bot.strength:5}, {verdict}"
+    yield from text_table(map(_bot_cells, report.bots), ("bot", "games", "strength", ""), "<>><")
+
+
+def _bot_cells(bot: Bot) -> list[str]:
+    verdict = f"alert after {bot.alerted_after}" if bot.alerted_after else "no alert"
+    return [bot.name, str(bot.games), str(bot.strength), verdict]
