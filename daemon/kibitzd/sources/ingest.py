@@ -9,7 +9,7 @@ from kibitzd.analysis.batcher import Batcher
 from kibitzd.runtime.stage_timer import StageTimer
 from kibitzd.sources import health
 from kibitzd.sources.health import SourceHealth
-from kibitzd.tracking.messages import Change, SourceUpdate
+from kibitzd.tracking.messages import Change, Dropped, Feed, SourceUpdate
 from kibitzd.tracking.recovery import Recovery
 from kibitzd.tracking.tracker import Tracker
 from kibitzd_models.io.pgn_reader import ParsedGame
@@ -45,6 +45,16 @@ class Ingest:
                     source_health.moved_at = time.time()
         except Exception:
             log.exception("could not track a game; the others go on", report=repr(report)[:500])
+
+    def ignore(self, game_id: str) -> None:
+        """Stops following a game, whatever its source sends."""
+        self.receive(Dropped(game_id, for_good=True))
+
+    def restore(self, game_id: str) -> Feed | None:
+        """Undoes `ignore`, and announces the game again. Returns its feed, if that is known."""
+        if snapshot := self.tracker.restore(game_id):
+            self.receive(snapshot)
+        return snapshot.feed if snapshot else None
 
     async def wait_for_room(self) -> None:
         """Sources that can wait do so here while the backlog is long."""

@@ -12,7 +12,7 @@ from kibitzd.sources.lichess.client import LichessClient
 from kibitzd.sources.lichess.players import read_names
 from kibitzd.sources.outage_log import OutageLog
 from kibitzd.sources.pgn.source_names import name_pgns
-from kibitzd.sources.runner import PlayerGroup, SourceRunner, SourceSpec
+from kibitzd.sources.runner import PlayerGroup, SourceRunner, SourceSpec, targets_of
 from kibitzd.sources.targets import Target, TargetKind, parse_target
 from kibitzd.tracking.messages import GAME
 from kibitzd_models.errors import InputError
@@ -21,6 +21,7 @@ from kibitzd_pipelines.storage.checkpoints import Checkpoints
 
 log = structlog.get_logger()
 _RECORD_EVERY_POLLS = 3
+_STOPPED_GAMES, _MAX_STOPPED_GAMES = "stopped games", 2000
 
 
 class SourceManager:
@@ -43,6 +44,9 @@ class SourceManager:
         self._game_filter = GameFilter(settings)
         self._checkpoints = checkpoints or Checkpoints(settings.folder)
         self._pasted: list[Target] = []
+        self._sources: SourceRunner | None = None  # once it runs
+        self._running: dict[SourceSpec, asyncio.Task[None]] = {}
+        self._stopped: set[SourceSpec] = set()  # of those, the ones that `stop` has cancelled
         self._changed = asyncio.Event()
         self.reload(settings)
         if not settings.lichess_url.startswith(("http://", "https://")):
@@ -67,33 +71,62 @@ class SourceManager:
         self._pasted = targets
         self._changed.set()
 
+    @property
+    def failures(self) -> dict[Target, str]:
+        """Why each target that has been given up could not be followed. Not for viewers."""
+        return self._sources.failures if self._sources else {}
+
+    def stop(self, target: Target) -> list[str]:
+        """Stops a pasted target, and returns the ids of the games that it leaves unfinished.
+
+        A restart does not resume them. A target that the settings also name goes on.
+        """
+        self.set_pasted([other for other in self._pasted if other != target])
+        if not self._sources or target in self._targets:
+            return []
+        game_ids = self._sources.stop_games(target)
+        for spec, task in self._running.items():
+            if target in targets_of(spec):
+                task.cancel()  # now, or its next message would announce a game again
+                self._stopped.add(spec)
+        stopped = [*self._stopped_games(), *game_ids][-_MAX_STOPPED_GAMES:]
+        self._checkpoints.put(_STOPPED_GAMES, stopped)
+        return game_ids
+
+    def restore(self, game_id: str) -> None:
+        """Undoes `Ingest.ignore`. A game that is played on Lichess is followed again."""
+        if self._sources:
+            self._sources.restore_game(game_id)
+
     async def __call__(self, ingest: Ingest) -> None:
         """Returns when every target has run its course and its games have ended."""
         outage_log = OutageLog(self._checkpoints)
         async with open_session(self._settings) as session, asyncio.TaskGroup() as tasks:
             lichess = LichessClient(session, self._settings, self._token)
-            sources = SourceRunner(
+            self._sources = sources = SourceRunner(
                 session, lichess, ingest, outage_log, self._game_filter, self._once
             )
             tasks.create_task(
                 sources.run_isolated(GAME, "games", sources.games.run, checkpointed=False)
             )
-            sources.resume_games()
-            running: dict[SourceSpec, asyncio.Task[None]] = {}
+            sources.resume_games(set(self._stopped_games()))
             try:
                 while (
                     self._changed.is_set()
                     or self._stays
-                    or not all(t.done() for t in running.values())
+                    or not all(t.done() for t in self._running.values())
                 ):
                     if self._changed.is_set():
                         self._changed.clear()
-                        await self._reconcile(running, sources, tasks)
-                    await self._wait(running)
+                        await self._reconcile(sources, tasks)
+                    await self._wait()
                     outage_log.record(ingest.source_healths.values())
             finally:
                 outage_log.record(ingest.source_healths.values())
             sources.games.finish()
+
+    def _stopped_games(self) -> list[str]:
+        return self._checkpoints.get(_STOPPED_GAMES) or []
 
     def _wanted(self) -> list[SourceSpec]:
         targets = dict.fromkeys([*self._targets, *self._pasted])
@@ -105,15 +138,13 @@ class SourceManager:
         others += name_pgns(pgns, self._checkpoints)
         return [*others, PlayerGroup(people, self._listed)] if people or self._listed else others
 
-    async def _reconcile(
-        self,
-        running: dict[SourceSpec, asyncio.Task[None]],
-        sources: SourceRunner,
-        tasks: asyncio.TaskGroup,
-    ) -> None:
-        wanted = self._wanted()
+    async def _reconcile(self, sources: SourceRunner, tasks: asyncio.TaskGroup) -> None:
+        wanted, running = self._wanted(), self._running
+        stopped, self._stopped = self._stopped, set()
         log.info("watching", targets=", ".join(map(str, wanted)), players=len(self._listed))
-        for old in [one for one in running if one not in wanted or sources.has_failed(one)]:
+        for old in [
+            one for one in running if one not in wanted or one in stopped or sources.has_failed(one)
+        ]:
             (task := running.pop(old)).cancel()
             await asyncio.wait([task])
             if old not in wanted:  # One that is tried again keeps its games.
@@ -121,10 +152,10 @@ class SourceManager:
         for new in (one for one in wanted if one not in running):
             running[new] = tasks.create_task(sources.follow(new))
 
-    async def _wait(self, running: dict[SourceSpec, asyncio.Task[None]]) -> None:
+    async def _wait(self) -> None:
         """Until a source ends, the targets change, or it is time to note how they are."""
         changed = asyncio.create_task(self._changed.wait())
-        busy = [task for task in running.values() if not task.done()]
+        busy = [task for task in self._running.values() if not task.done()]
         try:
             timeout_s = _RECORD_EVERY_POLLS * self._settings.poll_s
             await asyncio.wait(

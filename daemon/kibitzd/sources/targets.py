@@ -110,9 +110,14 @@ def parse_target(text: str, lichess_url: str, *, files: bool = True) -> Target:
     path = user_path(text) if files else None
     if path and (path.is_file() or (path.suffix.lower() == ".pgn" and path.parent.is_dir())):
         return Target(TargetKind.FILE, str(path))
-    if re.fullmatch(_ID, text) and not (path and path.exists()):
+    if is_game_id(text) and not (path and path.exists()):
         return Target(TargetKind.GAME, text)
     raise InputError(f"{text!r} is neither a file nor a target; use {_FORMS}")
+
+
+def is_game_id(text: str) -> bool:
+    """Whether it has the form of a Lichess game's id."""
+    return bool(re.fullmatch(_ID, text))
 
 
 def parse_user(text: str) -> str | None:

@@ -39,7 +39,7 @@ class _TrackedGame:
 
     history: GameHistory | None = None  # None until the game is announced
     pairing: Pairing | None = None
-    snapshot: Snapshot | None = None  # the latest, until the game is announced
+    snapshot: Snapshot | None = None  # the latest, while the game is unannounced or dropped
     inferrers: dict[Feed, MoveInferrer] = field(default_factory=dict)
     ending: Ending | None = None  # held back while moves are missing
     skipped: bool = False
@@ -48,6 +48,12 @@ class _TrackedGame:
     def known(self) -> Game | None:
         heard = self.history or self.snapshot or self.pairing
         return heard.game if heard else None
+
+    @property
+    def last_seen(self) -> Snapshot | None:
+        if self.history and not self.history.partial:
+            return Snapshot(self.history.feed, self.history.game)
+        return self.snapshot
 
     @property
     def waiting(self) -> bool:
@@ -125,6 +131,8 @@ class Tracker:
                 changes.append(resumed)
         if not tracked.skipped:
             changes += [*_apply_update(tracked, report), *_apply_ending(tracked)]
+        elif tracked.snapshot and isinstance(report, Snapshot):
+            tracked.snapshot = report  # in case the drop is undone
         if isinstance(report, Snapshot) and tracked.history and not tracked.skipped:
             changes += tracked.history.announce_turn()
         if isinstance(report, Snapshot) and any(isinstance(c, Corrected) for c in changes):
@@ -144,10 +152,19 @@ class Tracker:
             self._running[game_id] = tracked
         return changes
 
+    def restore(self, game_id: str) -> Snapshot | None:
+        """Undoes a drop that was for good. Returns the game as it was last seen, if it was."""
+        if not self._finished.get(game_id, _TrackedGame()).skipped:
+            return None
+        if snapshot := self._finished.pop(game_id).snapshot:
+            self._running[game_id] = _TrackedGame()  # so that it is announced, and not recalled
+        return snapshot
+
     def _drop(self, report: Dropped) -> list[Change]:
         tracked = self._running.pop(report.game_id, None)
         if report.for_good:
-            self._finished[report.game_id] = _TrackedGame(skipped=True)
+            known = tracked or self._finished.get(report.game_id, _TrackedGame())
+            self._finished[report.game_id] = _TrackedGame(snapshot=known.last_seen, skipped=True)
         elif not self._finished.get(report.game_id, _TrackedGame()).skipped:
             self._finished.pop(report.game_id, None)
         history = tracked and tracked.history

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from math import inf
@@ -75,7 +75,7 @@ class GameFollower:
         self._wake = asyncio.Event()
         self._closing = False
         self._no_streams_until = -inf
-        self.failed: set[str] = set()  # of the games that were named as targets
+        self.failures: dict[str, str] = {}  # why each game that is a target was given up
 
     def __len__(self) -> int:
         return len(self._games)
@@ -94,8 +94,16 @@ class GameFollower:
             followed.admit = (lambda game: first(game) or admit(game)) if first and admit else None
         elif not self._tracker.is_over(game_id):
             self._games[game_id] = _Followed(source, admit)
-            self.failed.discard(game_id)
+            self.failures.pop(game_id, None)
             self._wake.set()
+
+    def followed_for(self, sources: Container[str]) -> list[str]:
+        return [game_id for game_id, followed in self._games.items() if followed.source in sources]
+
+    def unfollow(self, game_id: str) -> None:
+        """Leaves a game unfinished. It can be followed again."""
+        if game_id in self._games:
+            self._drop(game_id)
 
     def set_on_tv(self, game_id: str, channel: str, showing: bool) -> None:
         """While TV pushes a game's moves, it needs neither a stream nor frequent polls."""
@@ -140,7 +148,7 @@ class GameFollower:
             return
         await self._ingest.wait_for_room()
         missing = set(ids)
-        for game_id in ids:
+        for game_id in missing & self._games.keys():
             self._games[game_id].unconfirmed = False
         lines = self._lichess.export("/api/games/export/_ids", ",".join(ids), clocks="true")
         try:
@@ -158,7 +166,8 @@ class GameFollower:
         self._count_misses(missing, "Lichess has no such game; check its id")
 
     def _take(self, export: GameJson) -> None:
-        followed = self._games[export.id]
+        if (followed := self._games.get(export.id)) is None:
+            return  # It was unfollowed during the request.
         followed.polled_at, followed.exported = time.monotonic(), True
         followed.failures = followed.omissions = 0
         game, problem, *_ = export.read()
@@ -173,7 +182,7 @@ class GameFollower:
 
     def _count_misses(self, ids: set[str], final: object) -> None:
         """`final` says why a game will never come; it is None if the fault may pass."""
-        for game_id in ids:
+        for game_id in ids & self._games.keys():
             followed = self._games[game_id]
             followed.polled_at = time.monotonic()
             followed.failures += 1
@@ -185,7 +194,7 @@ class GameFollower:
             if followed.omissions >= patience and not heard:
                 if followed.source == GAME:
                     self._ingest.fail(game_id, final)
-                    self.failed.add(game_id)
+                    self.failures[game_id] = str(final)
                 else:
                     log.warning("giving up on a game", game=game_id, cause=str(final))
                 self._drop(game_id)

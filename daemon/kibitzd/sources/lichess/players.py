@@ -65,8 +65,12 @@ async def follow_players(
     outage_log: OutageLog,
     *,
     once: bool,
+    on_unknown: Callable[[set[str]], None],
 ) -> None:
-    """With `once`, returns as soon as it has found any game."""
+    """With `once`, returns as soon as it has found any game.
+
+    `on_unknown` is given the names that Lichess does not know, if it knows some of the others.
+    """
     names = sorted({name for roster in rosters for name in roster.names})
     named = {name for roster in rosters if len(roster.names) == 1 for name in roster.names}
     latest: dict[str, str] = {}
@@ -82,7 +86,9 @@ async def follow_players(
         started_at = time.time()
         statuses = await _statuses(lichess, names)
         if looked_at is None:
-            names = _report_unknown(names, statuses)
+            known = _report_unknown(names, statuses)
+            on_unknown({*names} - {*known})
+            names = known
         playing = {status.id: status.playing_id for status in statuses if status.playing_id}
         # Asking after every idle member of a team would cost more than the gap did.
         moved_on = [
@@ -143,13 +149,17 @@ async def _statuses(lichess: LichessClient, names: list[str]) -> list[_Status]:
     return statuses
 
 
+def no_such_users(names: list[str]) -> str:
+    return f"Lichess has no such user: {', '.join(names)}; check the spelling"
+
+
 def _report_unknown(names: Iterable[str], statuses: list[_Status]) -> list[str]:
     known = {status.id for status in statuses}
-    unknown = ", ".join(name for name in names if name not in known)
+    unknown = [name for name in names if name not in known]
     if not known:
-        raise Refused(f"Lichess has no such user: {unknown}; check the spelling")
+        raise Refused(no_such_users(unknown))
     if unknown:
-        log.warning("Lichess has no such users; following the rest", names=unknown)
+        log.warning("Lichess has no such users; following the rest", names=", ".join(unknown))
     return sorted(known)
 
 
