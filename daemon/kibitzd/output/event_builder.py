@@ -140,9 +140,13 @@ def _engine_choice(fast_board: FastBoard, best: EngineLine) -> events.EngineChoi
 def _header(change: HeadersChanged) -> Event:
     game = change.game
     kind = events.GameUpdated if change.was else events.GameStarted
-    white, black = (events.Side(p.name, p.rating, p.title) for p in (game.white, game.black))
+    white, black = (
+        events.Side(p.name, p.rating, p.title, p.team, p.fide_id) for p in (game.white, game.black)
+    )
     control = str(game.time_control) if game.time_control else None
-    updated = (white, black, control, game.start_fen, game.event, game.round, change.feed.lag_plies)
+    odds = str(game.time_control.black) if game.time_control and game.time_control.black else None
+    updated = [white, black, control, game.start_fen, game.event, game.round, change.feed.lag_plies]
+    updated += filter(None, (game.board_label, game.opening, game.eco, odds))
     return kind(
         id=event_id(kind, game.id, game.moves[: change.plies], *(updated if change.was else ())),
         game=game.id,
@@ -159,6 +163,10 @@ def _header(change: HeadersChanged) -> Event:
         lag_plies=change.feed.lag_plies,
         partial=change.partial,
         replayed=change.feed.source == REPLAY,
+        board=game.board_label,
+        opening=game.opening,
+        eco=game.eco,
+        black_time_control=odds,
     )
 
 

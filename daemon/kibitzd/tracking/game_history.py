@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 from kibitzd.tracking.messages import Change, Corrected, Ended, Feed, HeadersChanged, Moved, ToMove
 from kibitzd_models.game import Game, Player, shared_plies
@@ -54,7 +55,10 @@ class GameHistory:
         if undone or reopened:
             yield Corrected(old, self.feed, shared)
             self._awaited = False
-        if _header(old, old_feed) != _header(new, self.feed):
+        # Games that an earlier release archived lack the details, and are not announced for them.
+        if _header(old, old_feed) != _header(new, self.feed) or (
+            not new.over and _details(old) != _details(new)
+        ):
             yield HeadersChanged(new, self.feed, shared, old, self.partial)
         if undone or reopened or not old.over:
             yield from self._catch_up(shared)
@@ -84,32 +88,37 @@ class GameHistory:
 
 
 def _merged(old: Game, snapshot: Game, shared: int) -> Game:
-    """The new account, with whatever it leaves out taken from the old."""
+    """The snapshot, with whatever it leaves out taken from the old game."""
     left_s = snapshot.left_s
     if old.left_s[:shared] != left_s[:shared]:
         pairs = zip_longest(left_s, old.left_s[:shared])
         left_s = tuple(known if reading is None else reading for reading, known in pairs)
-    white, black = (
-        _merged_player(old.white, snapshot.white),
-        _merged_player(old.black, snapshot.black),
-    )
-    control = snapshot.time_control or old.time_control
-    if (left_s, white, black, control) == (
-        snapshot.left_s,
-        snapshot.white,
-        snapshot.black,
-        snapshot.time_control,
-    ):
-        return snapshot
-    return replace(snapshot, left_s=left_s, white=white, black=black, time_control=control)
+    fields: dict[str, Any] = {
+        "left_s": left_s,
+        "white": _merged_player(old.white, snapshot.white),
+        "black": _merged_player(old.black, snapshot.black),
+        "time_control": snapshot.time_control or old.time_control,
+        "opening": snapshot.opening or old.opening,
+        "eco": snapshot.eco or old.eco,
+    }
+    changed = {name: value for name, value in fields.items() if value != getattr(snapshot, name)}
+    return replace(snapshot, **changed) if changed else snapshot
 
 
-def _merged_player(old: Player, snapshot: Player) -> Player:
-    # Only an arena's own export flags berserk.
-    return replace(snapshot, berserk=True) if old.berserk and not snapshot.berserk else snapshot
+def _merged_player(old: Player, new: Player) -> Player:
+    # Only an arena's own export flags berserk, and only an export names a team.
+    if old.berserk and not new.berserk:
+        new = replace(new, berserk=True)
+    return replace(new, team=old.team) if old.team and not new.team and old.key == new.key else new
 
 
 def _header(game: Game, feed: Feed) -> tuple[object, ...]:
     players = [(p.name, p.rating, p.title) for p in (game.white, game.black)]
-    setting = (game.time_control, game.start_fen, game.variant, game.event, game.round)
-    return players, setting, feed.lag_plies
+    periods = game.time_control and game.time_control.periods
+    return players, periods, game.start_fen, game.variant, game.event, game.round, feed.lag_plies
+
+
+def _details(game: Game) -> tuple[object, ...]:
+    players = [(p.team, p.fide_id) for p in (game.white, game.black)]
+    odds = game.time_control and game.time_control.black
+    return players, game.board_label, game.opening, game.eco, odds and odds.periods

@@ -34,6 +34,9 @@ class Player:
     rating: int | None = None
     title: str | None = None
     berserk: bool = False
+    # Event ids are made from the repr, and must not differ from one release to the next.
+    team: str | None = field(default=None, repr=False)
+    fide_id: int | None = field(default=None, repr=False)
 
     @property
     def key(self) -> str:
@@ -78,6 +81,9 @@ class Game:
     date: str | None = None  # YYYY-MM-DD
     time: str | None = None  # HH:MM:SS, when it began
     rated: bool | None = None
+    board_label: str | None = None  # which board of its round, such as "2"
+    opening: str | None = None
+    eco: str | None = None
     _clocks: list[Clock] = field(default_factory=list, init=False, repr=False, compare=False)
 
     @property

@@ -25,17 +25,30 @@ class StoredGame(msgspec.Struct, kw_only=True):
     date: str | None
     time: str | None
     rated: bool | None
+    # 0.1.0 stored none of these.
+    board_label: str | None = None
+    opening: str | None = None
+    eco: str | None = None
+    black_periods: tuple[Period, ...] = ()  # with time odds, when `periods` is White's
+    delay: bool = False
 
     @classmethod
     def of(cls, game: Game) -> "StoredGame":
-        periods = game.time_control.periods if game.time_control else ()
-        same = {name: getattr(game, name) for name in _SAME}
-        return cls(periods=periods, moves=" ".join(game.moves), **same)
+        control = game.time_control or TimeControl(())
+        return cls(
+            periods=control.periods,
+            black_periods=control.black.periods if control.black else (),
+            delay=control.delay,
+            moves=" ".join(game.moves),
+            **{name: getattr(game, name) for name in _SAME},
+        )
 
     def game(self) -> Game:
-        control = TimeControl(self.periods) if self.periods else None
+        black = TimeControl(self.black_periods, self.delay) if self.black_periods else None
+        control = TimeControl(self.periods, self.delay, black) if self.periods else None
         same = {name: getattr(self, name) for name in _SAME}
         return Game(time_control=control, moves=tuple(self.moves.split()), **same)
 
 
-_SAME = [name for name in StoredGame.__struct_fields__ if name not in ("periods", "moves")]
+_CONVERTED = ("periods", "black_periods", "delay", "moves")
+_SAME = [name for name in StoredGame.__struct_fields__ if name not in _CONVERTED]

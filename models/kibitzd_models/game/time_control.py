@@ -1,7 +1,7 @@
 """Time controls, from the PGN standard's form to an arbiter's prose."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,7 +31,11 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class TimeControl:
+    """A last period that has a number of moves repeats."""
+
     periods: tuple[Period, ...]
+    delay: bool = False  # whether the increment is a delay, of which nothing can be saved up
+    black: "TimeControl | None" = None  # with time odds, when the other fields are White's
 
     @classmethod
     def of(cls, base_s: float, increment_s: float = 0) -> "TimeControl":
@@ -51,6 +55,11 @@ class TimeControl:
             return "correspondence"
         budget_s = self.base_s + 40 * self.increment_s
         return next((s for s, limit in _SPEED_LIMITS_S.items() if budget_s < limit), "classical")
+
+    def of_side(self, *, white: bool) -> "TimeControl":
+        if self.black is None:
+            return self
+        return replace(self, black=None) if white else self.black
 
     def period_at(self, move_number: int) -> Period:
         for period in self.periods[:-1]:

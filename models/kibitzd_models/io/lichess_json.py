@@ -14,6 +14,7 @@ from kibitzd_models.io.pgn_reader import ParsedGame, with_line
 
 _RUNNING = (None, "created", "started")
 _NO_RESULT = ("aborted", "noStart", "unknownFinish")
+_FIRST_MILLISECOND = 10**11  # 1973 in milliseconds, and the year 5138 in seconds
 _Text = Annotated[str, msgspec.Meta(max_length=MAX_TAG_CHARS)]
 _Amount = Annotated[float, msgspec.Meta(ge=-1e6, le=1e10)]
 
@@ -36,19 +37,24 @@ class PlayerJson(_Shape):
     ai_level: int | None = None
     ai: int | None = None
     berserk: bool = False
+    team: _Text | None = None  # in a team battle
 
     def player(self) -> Player:
         if level := self.ai_level or self.ai:
             return Player(f"Lichess AI level {level}", title="BOT")
         user = self.user or _Named()
-        return Player(
-            user.name or self.user_id or "Anonymous", self.rating, user.title, self.berserk
-        )
+        name = user.name or self.user_id or "Anonymous"
+        return Player(name, self.rating, user.title, self.berserk, self.team)
 
 
 class _Players(_Shape):
     white: PlayerJson = msgspec.field(default_factory=PlayerJson)
     black: PlayerJson = msgspec.field(default_factory=PlayerJson)
+
+
+class _Opening(_Shape):
+    eco: _Text | None = None
+    name: _Text | None = None
 
 
 class _Clock(_Shape):
@@ -74,6 +80,11 @@ class GameJson(_Shape):
     days_per_turn: Annotated[int, msgspec.Meta(ge=0, le=9999)] | None = None
     created_at: int = 0
     arena_tour: _Named | None = None
+    opening: _Opening = msgspec.field(default_factory=_Opening)
+
+    def __post_init__(self) -> None:
+        if self.created_at < _FIRST_MILLISECOND:  # Some replies, and other tools, give seconds.
+            self.created_at *= 1000
 
     @property
     def ending(self) -> tuple[str, str | None]:
@@ -110,6 +121,8 @@ class GameJson(_Shape):
             date=began.date().isoformat() if self.created_at else None,
             time=began.time().isoformat() if self.created_at else None,
             rated=self.rated,
+            opening=self.opening.name,
+            eco=self.opening.eco,
         )
         if not game.playable:
             return ParsedGame(game)

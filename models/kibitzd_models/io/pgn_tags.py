@@ -13,6 +13,8 @@ from kibitzd_models.io.pgn_syntax import RawGame, plain
 _LICHESS_GAME = re.compile(r"lichess\.org/(\w{8})(?:\w{4})?(?:/white|/black)?$")
 _BROADCAST_GAME = re.compile(r"/broadcast/[^/]+/[^/]+/(\w{8}/\w{8})$")
 _RATING = re.compile(r"(\d)[,.\s']?(\d{3})(?:[.,]0+)?\??|(\d{3})(?:[.,]0)?\??", re.ASCII)
+_FIDE_ID = re.compile(r"(\d{1,12})(?:\.0)?", re.ASCII)
+_ROUND_AND_BOARD = re.compile(r"\d+\.(\d+(?:\.\d+)*)", re.ASCII)
 _RESULTS = {"1-0": "1-0", "1:0": "1-0", "+/-": "1-0", "0-1": "0-1", "0:1": "0-1", "-/+": "0-1"}
 _RESULTS |= {"+--": "1-0", "--+": "0-1"}
 _RESULTS |= dict.fromkeys(("1/2-1/2", "1/2", "0.5-0.5", "1/2:1/2"), "1/2-1/2")
@@ -45,18 +47,28 @@ def read_tags(raw: RawGame, conventions: Conventions) -> tuple[Game, list[str]]:
         # Late in the evening, the local date may not be that of the time.
         date=_date(tags, ("UTCDate", "Date") if time else ("Date", "UTCDate"), conventions, doubts),
         time=time,
+        board_label=tags.get("board") or _board_in_round(tags.get("round", "")),
+        opening=": ".join(filter(None, map(tags.get, ("opening", "variation")))) or None,
+        eco=tags.get("eco"),
     )
     return game, doubts
 
 
 def _player(tags: Mapping[str, str], colour: str) -> Player:
     rating = _RATING.fullmatch(plain(tags.get(f"{colour}elo", "")).replace("\xa0", " "))
+    fide_id = _FIDE_ID.fullmatch(tags.get(f"{colour}fideid", ""))
     return Player(
         tags.get(colour, "?"),
         int("".join(rating.groups(""))) or None if rating else None,
         tags.get(f"{colour}title", "").upper() or None,
         tags.get(f"{colour}berserk", "").lower() == "true",
+        tags.get(f"{colour}team"),
+        int(fide_id[1]) or None if fide_id else None,
     )
+
+
+def _board_in_round(text: str) -> str | None:
+    return board[1] if (board := _ROUND_AND_BOARD.fullmatch(text)) else None
 
 
 def _date(

@@ -34,11 +34,16 @@ def with_tags(game: Game, extra_tags: Mapping[str, str]) -> chess.pgn.Game:
         "UTCTime": game.time,
         "TimeControl": game.time_control and str(game.time_control),
         "Termination": game.reason,
+        "Board": game.board_label,
+        "ECO": game.eco,
+        "Opening": game.opening,
     }
     for colour, player in (("White", game.white), ("Black", game.black)):
         tags |= {colour: player.name, f"{colour}Title": player.title}
         tags |= {
             f"{colour}Elo": str(player.rating or ""),
+            f"{colour}Team": player.team,
+            f"{colour}FideId": str(player.fide_id or ""),
             f"{colour}Berserk": "true" * player.berserk,
         }
     written.headers.update({k: _tag_text(v) for k, v in {**tags, **extra_tags}.items() if v})

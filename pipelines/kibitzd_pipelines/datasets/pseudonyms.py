@@ -28,7 +28,8 @@ def pseudonymised(summary: GameSummary, secret: bytes) -> GameSummary:
     game = summary.record.game()
 
     def player(side: Player) -> Player:
-        return replace(side, name=f"p{alias(secret, side.key)}") if side.named else side
+        name = f"p{alias(secret, side.key)}" if side.named else side.name
+        return replace(side, name=name, team=None, fide_id=None)
 
     hidden = replace(
         game,
@@ -37,6 +38,7 @@ def pseudonymised(summary: GameSummary, secret: bytes) -> GameSummary:
         black=player(game.black),
         event=None,
         round=None,
+        board_label=None,
         site=_SITES.get(game.pool),
         time=game.time and game.time[:2] + ":00:00",
     )

@@ -30,10 +30,12 @@ class GameEvent(Event, kw_only=True):
     game: str
 
 
-class Side(msgspec.Struct):
+class Side(msgspec.Struct, repr_omit_defaults=True):
     name: str
     rating: int | None
     title: str | None
+    team: str | None = None
+    fide_id: int | None = None
 
 
 class GameHeader(GameEvent, kw_only=True):
@@ -50,6 +52,10 @@ class GameHeader(GameEvent, kw_only=True):
     lag_plies: int
     partial: bool
     replayed: bool
+    board: str | None = None
+    opening: str | None = None
+    eco: str | None = None
+    black_time_control: str | None = None
 
 
 class GameStarted(GameHeader, tag="game_started"):

@@ -1,7 +1,7 @@
 """A game as its events tell it, with whatever corrections have withdrawn left out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kibitzd_models.game import ONGOING, Game, Player
 from kibitzd_models.game.time_control import parse_time_control
@@ -34,12 +34,17 @@ class Transcript:
     def record(self) -> Game:
         """Events do not say which pool a game is from, nor at what time it began."""
         header, moves = self.header, self.moves
-        same = ("variant", "start_fen", "event", "site", "round", "date")
+        same = ("variant", "start_fen", "event", "site", "round", "date", "opening", "eco")
+        control = parse_time_control(header.time_control or "", online=True)
+        if control and header.black_time_control:
+            black = parse_time_control(header.black_time_control, online=True)
+            control = replace(control, black=black)
         return Game(
             id=header.game,
-            white=Player(header.white.name, header.white.rating, header.white.title),
-            black=Player(header.black.name, header.black.rating, header.black.title),
-            time_control=parse_time_control(header.time_control or "", online=True),
+            white=_player(header.white),
+            black=_player(header.black),
+            time_control=control,
+            board_label=header.board,
             moves=tuple(move.uci for move in moves),
             left_s=tuple(move.clock_s for move in moves),
             result=self.ending.result if self.ending else ONGOING,
@@ -56,3 +61,7 @@ class Transcript:
             self.ending = event
         elif isinstance(event, PlyEvent):
             self.plies.append(event)
+
+
+def _player(side: events.Side) -> Player:
+    return Player(side.name, side.rating, side.title, team=side.team, fide_id=side.fide_id)

@@ -1,9 +1,14 @@
+import msgspec
 import pytest
 
+from kibitzd_models.game.stored_game import StoredGame
 from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.io.conventions import Conventions
 from kibitzd_models.io.game_files import read_games
+from kibitzd_models.io.lichess_json import decode_game
 from kibitzd_models.io.pgn_reader import read_pgn
+from kibitzd_models.io.pgn_writer import as_pgn
+from support.games import game_of
 
 
 def reading(moves="1. e4 e5 *", conventions=None, **tags):
@@ -99,3 +104,29 @@ def test_an_unclear_time_control_is_reported_once_and_can_be_overridden(tmp_path
     stated = read_games([path], Conventions(TimeControl.of(3600)))
     assert [game.time_control.base_s for game in stated] == [3600, 3600, 3600, 60]
     assert len(logs) == 2
+
+
+@pytest.mark.parametrize(
+    ("tags", "board"),
+    [({"Round": "3.2"}, "2"), ({"Round": "3.2", "Board": "8.6"}, "8.6"), ({"Round": "3"}, None)],
+)
+def test_the_board_comes_from_its_tag_or_the_round(tags, board):
+    assert reading(**tags).game.board_label == board
+
+
+def test_teams_fide_ids_and_openings_survive_storing_and_writing():
+    players = {"WhiteTeam": "Leeds A", "WhiteFideId": "2047640", "BlackFideId": "0"}
+    game = reading(Board="4", ECO="C20", Opening="Open Game", Variation="Main", **players).game
+    assert (game.white.team, game.white.fide_id, game.black.fide_id) == ("Leeds A", 2047640, None)
+    assert (game.eco, game.opening) == ("C20", "Open Game: Main")
+    stored = msgspec.json.decode(msgspec.json.encode(StoredGame.of(game)), type=StoredGame)
+    assert stored.game() == game_of(as_pgn(game)) == game
+
+
+@pytest.mark.parametrize("created_at", [1790000000, 1790000000123])
+def test_an_export_gives_the_opening_the_team_and_the_start_in_either_unit(created_at):
+    export = {"id": "x", "createdAt": created_at, "opening": {"eco": "B20", "name": "Sicilian"}}
+    export["players"] = {"white": {"userId": "ann", "team": "leeds"}}
+    game = decode_game(msgspec.json.encode(export)).read().game
+    assert (game.opening, game.eco, game.white.team) == ("Sicilian", "B20", "leeds")
+    assert game.began == "2026-09-21T14:13:20"

@@ -27,7 +27,8 @@ async def test_a_game_is_predicted_three_plies_behind_the_board(watch, lichess):
         3,
         False,
     )
-    assert started["white"] == {"name": "Ann", "rating": 1800, "title": None}
+    unknown = dict.fromkeys(("title", "team", "fide_id"))
+    assert started["white"] == {"name": "Ann", "rating": 1800, **unknown}
     timely = {event["ply"] for event in daemon.events("prediction") if event["timely"]}
     assert {10, 12} <= timely and min(timely) == 10
     assert daemon.events("game_ended")[0]["reason"] == "mate"
