@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Compiled now, or with PYTHONDONTWRITEBYTECODE set, each start would spend seconds on PyTorch's source.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo test lint lock schema sample kafka stockfish test-tools
+.PHONY: demo test lint gpu-check lock schema sample kafka stockfish test-tools
 
 demo: .venv/installed stockfish
 	$(BIN)/kibitzd demo $(ARGS)
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+gpu-check: .venv/installed
+	$(BIN)/python benchmarks/gpu.py $(ARGS)
 
 kafka: .kafka/fetched
 	@echo "Kafka is starting on 127.0.0.1:9092, with its data in .kafka/data; Ctrl-C stops it"

@@ -25,7 +25,9 @@ log = structlog.get_logger()
 
 
 def model_spec(settings: Settings) -> str:
-    return Promotions(settings.folder).current if settings.model == "auto" else settings.model
+    """The `model` setting, with `auto` resolved, on its own or in a blend."""
+    parts = settings.model.split("+")
+    return "+".join(Promotions(settings.folder).current if p == "auto" else p for p in parts)
 
 
 def games_from(paths: list[Path], settings: Settings) -> Iterator[Game]:

@@ -1,28 +1,61 @@
 """Runs a network on the CPU or a GPU: arrays in, arrays out."""
 
 import os
+import re
+import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import structlog
 import torch
 from torch import Tensor, nn
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.errors import ModelError
 
+log = structlog.get_logger()
 GPU_BATCH_ROWS = (16, 64, 256, 1024)
+_FIXES = {
+    "driver.*(too old|insufficient)": (
+        "update the NVIDIA driver, or install a PyTorch that is built for an older CUDA"
+    ),
+    "no kernel image": "this PyTorch has no kernels for the card; install one for an older CUDA",
+    "unknown error|initialization failed": "check that the kernel module nvidia_uvm is loaded",
+}
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, index = name.partition(":")
-    if name != "cpu" and (kind != "cuda" or not (index or "0").isdecimal()):
+    """A device that has been seen to compute. `auto` is the GPU if it does, or else the CPU."""
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", name, re.ASCII):
         raise ModelError(f"{name!r} is not a device; use auto, cpu, cuda or cuda:N")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise ModelError(f"PyTorch sees no {name} on this machine; use --device cpu")
-    return torch.device(name)
+    if name == "cpu" or (name == "auto" and not torch.cuda.device_count()):
+        return torch.device("cpu")
+    device = torch.device("cuda" if name == "auto" else name)
+    if (device.index or 0) >= torch.cuda.device_count():
+        build = "" if torch.version.cuda else ", and is a build without CUDA"
+        raise ModelError(f"PyTorch sees no {name} on this machine{build}; use --device cpu")
+    try:
+        # A card is counted even if the driver is too old, or PyTorch has no kernels for it.
+        _run_a_kernel(device)
+    except Exception as error:  # CUDA fails with errors of many classes.
+        cause = describe_failure(error)
+        if name != "auto":
+            raise ModelError(f"{name} cannot be used: {cause}. Or use --device cpu") from error
+        log.warning("the GPU cannot be used, so the CPU is", cause=cause)
+        return torch.device("cpu")
+    return device
+
+
+def describe_failure(error: Exception) -> str:
+    """CUDA's first sentence, without its pages of debugging advice, and any known fix."""
+    cause = re.split(r"\n|\. ", str(error).strip())[0].rstrip(".") or type(error).__name__
+    fixes = (fix for pattern, fix in _FIXES.items() if re.search(pattern, cause))
+    return "; ".join([cause, *fixes])
+
+
+def _run_a_kernel(device: torch.device) -> None:
+    torch.ones(1, device=device).add(1).item()
 
 
 def cores() -> int:
@@ -65,11 +98,12 @@ class _GraphRunner:
     def __init__(self, network: nn.Module, device: torch.device) -> None:
         self._network, self._device = network.to(device).eval(), device
         self._recordings: dict[tuple[tuple[int, ...], ...], _Recording] = {}
+        self._lock = threading.Lock()  # Every call uses the same buffers.
 
     def __call__(self, *arrays: Array) -> list[Array]:
         given = [torch.from_numpy(padded(array)) for array in arrays]
         shapes = tuple(tuple(tensor.shape) for tensor in given)
-        with torch.cuda.device(self._device), torch.inference_mode():
+        with self._lock, torch.cuda.device(self._device), torch.inference_mode():
             if shapes not in self._recordings:
                 try:
                     self._recordings[shapes] = self._record(given)

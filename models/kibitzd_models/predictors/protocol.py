@@ -45,7 +45,9 @@ class Forecast(NamedTuple):
 
     def of(self, uci: str) -> tuple[float, int]:
         """A legal move's probability, and its rank from 1."""
-        index = int((self.moves == pack(uci)).argmax())
+        index = int((self.moves == (move := pack(uci))).argmax())
+        if self.moves[index] != move:
+            raise LookupError(f"the forecast has no move {uci}")
         return float(self.p[index]), index + 1
 
 

@@ -7,6 +7,7 @@ import torch
 from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Turn
 from kibitzd_models.io.weights_file import read_weights
+from kibitzd_models.predictors import device as device_module
 from kibitzd_models.predictors.device import choose_device, padded, runner_for
 from kibitzd_models.predictors.registry import BUNDLED, load_model
 from kibitzd_models.predictors.scorer.features import encode
@@ -54,6 +55,41 @@ def test_batches_shrink_after_running_out_of_memory(bundle, logs):
 def test_a_wrong_device_is_a_clear_error(name):
     with pytest.raises(ModelError, match="cpu"):
         choose_device(name)
+
+
+OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040). Please update"
+OLD_CARD = "CUDA error: no kernel image is available for execution on the device\nFor debugging"
+
+
+def simulate_gpu(monkeypatch, first_kernel_error=None):
+    """PyTorch counts a card. The first kernel may fail; otherwise the network does."""
+
+    def fail(*_):
+        raise RuntimeError(first_kernel_error or "CUBLAS_STATUS_NOT_SUPPORTED")
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(device_module, "_run_a_kernel", fail if first_kernel_error else id)
+    monkeypatch.setattr(device_module, "_GraphRunner", lambda *_: fail)
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [(OLD_DRIVER, "update the NVIDIA driver"), (OLD_CARD, "older CUDA"), (None, "CUBLAS_STATUS")],
+)
+def test_a_failing_gpu_is_a_warning_for_auto_and_an_error_for_cuda(monkeypatch, logs, error, cause):
+    simulate_gpu(monkeypatch, error)
+    model = load_model(device="auto")
+    assert not model.on_gpu and model.predict(TURNS[:1])[0].p.sum() == pytest.approx(1)
+    assert [(cause in entry["cause"], entry["log_level"]) for entry in logs] == [(True, "warning")]
+    with pytest.raises(ModelError, match=f"{cause}.*--device cpu$"):
+        load_model(device="cuda")
+
+
+def test_a_wrong_model_is_not_blamed_on_the_gpu(monkeypatch, logs):
+    simulate_gpu(monkeypatch)
+    with pytest.raises(ModelError, match=r"^'leela' is not a model"):
+        load_model("leela", "auto")
+    assert not logs
 
 
 @needs_gpu

@@ -17,9 +17,15 @@ from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.io.game_files import find_files, read_games
 from kibitzd_models.io.weights_file import write_weights
+from kibitzd_models.predictors.blend import CONTEXTS, Blend
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import choose_device, cores
-from kibitzd_models.predictors.registry import heads_path, load_model, store_heads
+from kibitzd_models.predictors.registry import (
+    heads_path,
+    load_model,
+    store_blend_weights,
+    store_heads,
+)
 from kibitzd_models.predictors.scorer.network import Shape
 from kibitzd_models.predictors.scorer.predictor import Scorer
 from kibitzd_pipelines.datasets.splits import HoldOut, is_for_training
@@ -27,6 +33,7 @@ from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.storage import archive
 from kibitzd_pipelines.training.corpus import Corpus
 from kibitzd_pipelines.training.corpus_cache import CorpusCache
+from kibitzd_pipelines.training.fit_blend import fit_blend
 from kibitzd_pipelines.training.fit_heads import fit_calibration, fit_refiner
 from kibitzd_pipelines.training.loop import Recipe, train
 from kibitzd_pipelines.training.sampling import draw_turns
@@ -56,11 +63,17 @@ def run(arguments: Namespace, settings: Settings) -> int:
     classical = _classical_turns(arguments.classical, held, settings)
     with ExitStack() as stack:
         searches = open_searches(settings, stack)
-        if arguments.refiner_only and not (searches or classical):
-            raise InputError("a refiner cannot be fitted without Stockfish")
         if arguments.refiner_only:
             bundle, checkpoint = open_model(settings), None
+            blend = bundle.predictor if isinstance(bundle.predictor, Blend) else None
+            if not (searches or classical or blend):
+                raise InputError("a refiner cannot be fitted without Stockfish")
             corpus = _corpus(arguments.files, settings, held, checkpoint)
+            if blend:
+                _fit_blend(blend, corpus, arguments, settings)
+                if not (searches or classical):
+                    return 0
+                bundle = open_model(settings)
             out = heads_path(settings.heads_folder, bundle)
         else:
             out = arguments.out or Path(f"{settings.model}.safetensors")
@@ -85,6 +98,15 @@ def run(arguments: Namespace, settings: Settings) -> int:
         checkpoint.unlink(missing_ok=True)
     log.info("written", file=str(out), model=bundle.name)
     return 0
+
+
+def _fit_blend(blend: Blend, corpus: Corpus, arguments: Namespace, settings: Settings) -> None:
+    count = min(arguments.refiner_positions, corpus.positions)
+    turns = corpus.turns(draw_turns(corpus, count, Recipe.balance, arguments.seed))
+    weights = fit_blend(blend, turns)
+    for context, column in zip(CONTEXTS, weights.T.tolist(), strict=True):
+        log.info("blend weights", turns=context, weights=[round(weight, 2) for weight in column])
+    log.info("written", file=str(store_blend_weights(settings.heads_folder, blend, weights)))
 
 
 def _train_classifier(arguments: Namespace, settings: Settings) -> int:
