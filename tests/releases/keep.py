@@ -1,6 +1,7 @@
-"""Keeps a small data folder of synthetic games as this version writes it, for `make sample`."""
+"""For `make sample`: keeps this version's public surface, and a data folder as it writes one."""
 
 import asyncio
+import json
 import shutil
 from contextlib import closing
 from dataclasses import replace
@@ -18,6 +19,7 @@ from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue
 from kibitzd_pipelines.storage.journal import now
 from support.daemon import journalled
 from support.games import LEGAL, OPERA, scripted
+from support.surface import public_surface
 from support.synthetic_players import ANN, CY, earlier, later
 from support.web_server import serving, site_settings
 
@@ -26,7 +28,10 @@ FEED = Feed("pgn:synthetic.pgn", whole=True)
 
 
 async def play(folder):
-    """A brilliancy after a correction; a stranger on Ann's account; and a game left running."""
+    """A brilliancy after a correction; a stranger on Ann's account; and a game left running.
+
+    Returns the public surface as JSON, as its metrics need a running daemon.
+    """
     bundle, mate = reference_model(), scripted(f"{LEGAL} Nxe5 Bxd1 Bxf7+ Ke7 Nd5#", "legal001")
     with closing(EnginePool(find_stockfish(), 1)) as pool:
         async with serving(site_settings(folder), bundle, pool) as site:
@@ -39,13 +44,15 @@ async def play(folder):
                 await site.show(replace(game, id=f"stranger{number}"), feed=FEED)
         await site.show(scripted(OPERA, "running1", white="Di"), 10, FEED)
         await site.order(feature="running1")
+        listed = json.dumps(public_surface(await site.get("/metrics")), indent=1)
+    return listed + "\n"
 
 
 def keep(folder):
     folder.mkdir()  # What a release has kept is never made again.
     games = earlier(ANN)
     ProfileStore(folder / "profiles").put(build_profile("Ann", games, reference_model()), games)
-    asyncio.run(play(folder))
+    (HERE / f"{folder.name}.surface.json").write_text(asyncio.run(play(folder)))
     with closing(AnalysisQueue(folder)) as analysis_queue:
         analysis_queue.add(replace(later(CY)[-1], id="awaiting"), now())
         analysis_queue.commit()
