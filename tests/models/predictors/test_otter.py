@@ -10,7 +10,6 @@ from kibitzd_models.io.game_files import read_games
 from kibitzd_models.io.weights_file import read_weights
 from kibitzd_models.predictors.board_planes import encode_boards
 from kibitzd_models.predictors.otter import predictor as otter
-from kibitzd_models.predictors.otter.winograd import speed_up_convolutions
 from kibitzd_models.predictors.registry import load_model
 from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_models.rules.notation import unpack
@@ -40,7 +39,6 @@ def synthetic_turns():
 def test_inputs_and_outputs_match_the_package(reference, turns):
     (package, path), turns = reference, turns()
     network = otter.read_network(read_weights(path)[0], path).eval()
-    speed_up_convolutions(network)
     calls = []
     hook = package.model.register_forward_hook(lambda _, *call: calls.append(call))
     for start in range(0, len(turns), 32):

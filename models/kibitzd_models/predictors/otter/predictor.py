@@ -20,7 +20,6 @@ from kibitzd_models.predictors.board_planes import (
 )
 from kibitzd_models.predictors.device import runner_for
 from kibitzd_models.predictors.otter.network import OtterNetwork, from_published_names
-from kibitzd_models.predictors.otter.winograd import speed_up_convolutions
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.turn_arrays import (
     BASE,
@@ -40,8 +39,6 @@ _TIME_CONTROL_LIMITS_S = (60, 180, 600, 1800)
 
 class Otter:
     def __init__(self, network: OtterNetwork, device: torch.device) -> None:
-        if device.type == "cpu":
-            speed_up_convolutions(network)
         self._run = runner_for(network, device)
 
     def predict(self, turns: Sequence[Turn]) -> list[Forecast]:
