@@ -18,7 +18,8 @@ from pathlib import Path
 
 import torch
 
-from kibitzd_models.engine.stockfish import Engine, Query, find_stockfish
+from kibitzd_models.engine.stockfish import Query, find_stockfish
+from kibitzd_models.engine.uci import Engine
 from kibitzd_models.game import Turn
 from kibitzd_models.io.game_files import read_games
 from kibitzd_models.predictors import maia1

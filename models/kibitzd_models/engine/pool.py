@@ -7,7 +7,10 @@ from queue import SimpleQueue
 
 from cachetools import LRUCache
 
-from kibitzd_models.engine.stockfish import Engine, Query, Search
+from kibitzd_models.engine.stockfish import Query, Search
+from kibitzd_models.engine.uci import Engine, UnsearchablePositionError
+from kibitzd_models.errors import EngineError
+from kibitzd_models.failures import FailureCounter
 from kibitzd_models.game import Turn
 
 _REMEMBERED = 4096
@@ -21,14 +24,21 @@ class EnginePool:
         self._idle: SimpleQueue[Engine] = SimpleQueue()
         self._lock = threading.Lock()
         self._recent = LRUCache[Query, Future[Search]](_REMEMBERED)  # guarded by the lock
+        self._engines: list[Engine] = []
+        self.failures = FailureCounter()
         with ExitStack() as stack:
             for _ in range(size + spare):
                 engine = stack.enter_context(closing(Engine(path)))
+                self._engines.append(engine)
                 self._idle.put(engine)
             self.engine_name = engine.name
             self._threads = ThreadPoolExecutor(size + spare, "engine")
             stack.callback(self._threads.shutdown, cancel_futures=True)
             self.close = stack.pop_all().close
+
+    @property
+    def restarts(self) -> int:
+        return sum(engine.restarts for engine in self._engines)
 
     def submit(self, turn: Turn) -> Future[Search]:
         """The future fails with `EngineError` if the position cannot be searched."""
@@ -46,9 +56,16 @@ class EnginePool:
     def search_anew(self, query: Query) -> Search:
         engine = self._idle.get()
         try:
-            return engine.search(query)
+            search = engine.search(query)
+        except UnsearchablePositionError:
+            raise
+        except EngineError as error:
+            self.failures.record_failure(error)
+            raise
         finally:
             self._idle.put(engine)
+        self.failures.record_success()
+        return search
 
     def _shared(self, query: Query) -> Search:
         mine: Future[Search] = Future()

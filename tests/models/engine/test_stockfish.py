@@ -13,12 +13,12 @@ from kibitzd_models.engine.stockfish import (
     CLASSICAL,
     MATE_CP,
     QUICK,
-    Engine,
     EngineLine,
     Query,
     find_stockfish,
     win_chance,
 )
+from kibitzd_models.engine.uci import Engine
 from kibitzd_models.errors import EngineError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.rules.notation import unpack
