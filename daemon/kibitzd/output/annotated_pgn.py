@@ -8,7 +8,8 @@ import chess.pgn
 
 from kibitzd_models.io.pgn_writer import with_tags
 from kibitzd_pipelines import events
-from kibitzd_pipelines.events.transcript import PlyEvent, Transcript
+from kibitzd_pipelines.events.revisions import PlyEvent
+from kibitzd_pipelines.events.transcript import Transcript
 
 _GLYPHS = {
     "inaccuracy": chess.pgn.NAG_DUBIOUS_MOVE,

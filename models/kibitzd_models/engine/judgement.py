@@ -7,7 +7,8 @@ from kibitzd_models.game import Turn
 
 INACCURACY, _BLUNDER = 0.05, 0.15
 _ERRORS = (("blunder", _BLUNDER), ("mistake", 0.10), ("inaccuracy", INACCURACY))
-VERDICTS = ("best", "good", *(verdict for verdict, _ in reversed(_ERRORS)))
+ERRORS = tuple(verdict for verdict, _ in reversed(_ERRORS))
+VERDICTS = ("best", "good", *ERRORS)
 
 
 class Judgement(NamedTuple):

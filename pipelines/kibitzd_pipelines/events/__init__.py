@@ -6,10 +6,12 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
+from kibitzd_models.engine.judgement import ERRORS
 from kibitzd_models.game.stored_game import StoredGame
 
 VERSION = 1
 Stage = Literal["intuition", "refined"]
+FlagType = Literal["opportunity", "trap", "brilliance", "missed_brilliance"]
 EvidenceKind = Literal["identity", "assistance"]
 
 
@@ -101,6 +103,13 @@ class Outcome(msgspec.Struct):
     black: float
 
 
+class OddsAfter(msgspec.Struct):
+    """The likeliest moves, once the player has thought for `after_s` without moving."""
+
+    after_s: float
+    moves: list[Candidate]
+
+
 class Prediction(GameEvent, kw_only=True, tag="prediction"):
     ply: int
     fen: str
@@ -109,11 +118,36 @@ class Prediction(GameEvent, kw_only=True, tag="prediction"):
     personalized: bool = False
     moves: list[Preference]
     think_s: float | None
+    think_range_s: tuple[float, float] | None = None
     outcome: Outcome
     engine: EngineChoice | None = None
+    p_mistake: float | None = None
+    if_thinking: list[OddsAfter] = []
     timely: bool
     source: str
     lag_plies: int
+
+
+class AnalysedMove(Candidate):
+    white_cp: int | None
+    white_mate: int | None
+    line: list[str]
+
+
+class Analysis(GameEvent, kw_only=True, tag="analysis"):
+    """A deeper search of the position before `ply`. The latest for a ply counts."""
+
+    ply: int
+    fen: str
+    model: str
+    nodes: int
+    depth: int
+    engine_name: str
+    engine: EngineChoice
+    moves: list[AnalysedMove]
+    outcome: Outcome
+    p_mistake: float
+    if_thinking: list[OddsAfter]
 
 
 class Judgement(GameEvent, kw_only=True, tag="judgement"):
@@ -126,6 +160,18 @@ class Judgement(GameEvent, kw_only=True, tag="judgement"):
     best_san: str
     win_chance_lost: float
     verdict: str
+    # Both are None in an event that version 0.1.0 stored.
+    nodes: int | None = None
+    confirmed: bool | None = None
+
+    @property
+    def mark(self) -> str | None:
+        """The verdict, if it is an error that should be shown."""
+        return self.verdict if self.verdict in ERRORS and self.confirmed is not False else None
+
+
+class JudgementRevised(Judgement, tag="judgement_revised"):
+    """It replaces the ply's judgement."""
 
 
 class BrillianceEvent(GameEvent, kw_only=True):
@@ -164,6 +210,11 @@ class Trap(GameEvent, kw_only=True, tag="trap"):
     best_san: str
     reasons: list[str]
     line: list[str]
+
+
+class FlagWithdrawn(GameEvent, kw_only=True, tag="flag_withdrawn"):
+    ply: int
+    flag: FlagType
 
 
 class Correction(GameEvent, kw_only=True, tag="correction"):
@@ -270,11 +321,14 @@ AnyEvent = (
     | GameUpdated
     | Move
     | Prediction
+    | Analysis
     | Judgement
+    | JudgementRevised
     | Opportunity
     | Brilliance
     | MissedBrilliance
     | Trap
+    | FlagWithdrawn
     | Correction
     | GameEnded
     | GameSummary

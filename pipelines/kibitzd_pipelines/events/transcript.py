@@ -1,4 +1,4 @@
-"""A game as its events tell it, with whatever corrections have withdrawn left out."""
+"""A game as its events tell it, after corrections, revisions and withdrawals."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from kibitzd_models.game import ONGOING, Game, Player
 from kibitzd_models.game.time_control import parse_time_control
 from kibitzd_pipelines import events
-
-PlyEvent = events.Move | events.Prediction | events.Judgement | events.BrillianceEvent | events.Trap
+from kibitzd_pipelines.events.revisions import PlyEvent, apply_revision
 
 
 @dataclass
@@ -59,8 +58,8 @@ class Transcript:
             self.ending = None
         elif isinstance(event, events.GameEnded):
             self.ending = event
-        elif isinstance(event, PlyEvent):
-            self.plies.append(event)
+        elif isinstance(event, PlyEvent | events.FlagWithdrawn):
+            apply_revision(self.plies, event)
 
 
 def _player(side: events.Side) -> Player:
