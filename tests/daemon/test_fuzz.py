@@ -61,7 +61,8 @@ def test_a_time_control_reads_back_as_it_is_written_in_events(clean):
     controls = [control for text in mangled(clean, 300) for control in possible_time_controls(text)]
     assert controls
     for control in controls:
-        assert parse_time_control(str(control), online=True) == control
+        assert parse_time_control(str(control), online=True).periods == control.periods
+        assert parse_time_control(control.as_tag(), online=True) == control.of_side(white=True)
 
 
 @pytest.mark.parametrize(

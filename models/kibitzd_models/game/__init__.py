@@ -27,6 +27,11 @@ class Pool(IntEnum):
     LICHESS = 1
     CHESS_COM = 2
 
+    @property
+    def online(self) -> bool:
+        """Whether a server keeps the clocks and writes the record."""
+        return self in (Pool.LICHESS, Pool.CHESS_COM)
+
 
 @dataclass(frozen=True, slots=True)
 class Player:
@@ -163,8 +168,12 @@ class Game:
         return game
 
     def _run_clocks(self, known: list[Clock]) -> list[Clock]:
-        control, lichess = self.time_control, self.pool is Pool.LICHESS
-        clocks = known[:] or [initial_clock(control, berserk=p.berserk) for p in self.players_at(0)]
+        control, lichess, online = self.time_control, self.pool is Pool.LICHESS, self.pool.online
+        controls = [control and control.of_side(white=self.white_to_move(ply)) for ply in (0, 1)]
+        clocks = known[:] or [
+            initial_clock(own, berserk=player.berserk)
+            for own, player in zip(controls, self.players_at(0), strict=True)
+        ]
         first_move = 1 if self.start_fen == chess.STARTING_FEN else self.board(0).fullmove_number
         if first_move > 1 and not known and self.variant == STANDARD:
             # Joined in the middle, perhaps: the clocks may have run for a while.
@@ -176,8 +185,9 @@ class Game:
                     self.left_s[ply] if ply < len(self.left_s) else None,
                     self.elapsed_s[ply] if ply < len(self.elapsed_s) else None,
                     move_number=first_move + ply // 2,
-                    control=control,
+                    control=controls[ply % 2],
                     lichess=lichess,
+                    online=online,
                 )
             )
         return clocks

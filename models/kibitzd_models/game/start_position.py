@@ -33,7 +33,12 @@ def parse_setup(variant: str | None, fen: str | None) -> tuple[str, str]:
         raise ValueError(f"the starting position {fen} cannot be played: {cause}")
     if board.status() & chess.STATUS_INVALID_EP_SQUARE:
         board.ep_square = None
-    # Stale "KQkq" on a set-up position is common; file letters are what mark Chess960.
-    lettered = re.search(r"[A-Ha-h]", [*fen.split(), "", ""][2])
-    board.chess960 = chess960 or bool(lettered and board.has_chess960_castling_rights())
+    board.chess960 = chess960 or _needs_chess960(board, fen)
     return CHESS960 if board.chess960 else STANDARD, board.fen()
+
+
+def _needs_chess960(board: chess.Board, fen: str) -> bool:
+    """Stale `KQkq` is common, so it takes file letters or one of the 960 starting positions."""
+    lettered = re.search(r"[A-Ha-h]", [*fen.split(), "", ""][2])
+    shuffled = board.chess960_pos(ignore_turn=True, ignore_castling=True) is not None
+    return bool(lettered or shuffled) and board.has_chess960_castling_rights()

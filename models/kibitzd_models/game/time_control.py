@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import cycle, pairwise
 from typing import NamedTuple
 
 # Lichess's speeds, by the seconds a player has for forty moves.
@@ -10,17 +11,24 @@ _SPEED_LIMITS_S = {"ultraBullet": 30, "bullet": 180, "blitz": 480, "rapid": 1500
 SPEEDS = (*_SPEED_LIMITS_S, "classical", "correspondence")
 
 _BASE, _INCREMENT = r"(\d{1,8}(?:\.\d\d?)?)", r"(\d{1,4}(?:\.\d\d?)?)"
-_PERIOD = re.compile(rf"(?:(\d{{1,3}})/)?{_BASE}(?:[+|]{_INCREMENT})?")
+_PERIOD = re.compile(rf"(?:(\d{{1,3}})/)?{_BASE}(?:(?:[+|]|\+?d){_INCREMENT}d?)?")
 _WITH_UNITS = re.compile(rf"(\d{{1,4}}(?:\.\d\d?)?)(s|sec|m|min|h)(?:\+{_INCREMENT}(?:s|sec)?)?")
 _UNITS_S = {"s": 1, "m": 60, "h": 3600}
 _START_TIME = re.compile(r"(\d\d?):(\d\d):(\d\d)")
 _HOURS = re.compile(r"(?<!\d)(\d{1,2}(?:[.,]\d\d?)?)\s*(?:h\b|hours?)")
-_MINUTES = re.compile(r"(?<!\d)(\d{1,4})\s*(?:min|'(?!'))|\bg/?(\d{1,4})")
+_MINUTES = re.compile(r"(?<!\d)(\d{1,4})\s*(?:min|'(?!'))|\b(?:g|sd)/?\s?(\d{1,4})")
 _SECONDS = re.compile(
-    r"(?<!\d)(\d{1,4})\s*(?:s\b|sec|seg|''|\\?\")|\b(?:d|inc|increment of)\s*(\d{1,4})"
+    r"(?<!\d)(\d{1,4})\s*(?:s\b|sec|seg|''|\\?\")"
+    r"|\b(?:d|delay(?: of)?|inc|increment of)[\s/]*(\d{1,4})"
+    r"|\+\s*(\d{1,2})(?![\d.]|\s*(?:m|'|/))"
 )
 _MOVES = re.compile(r"(?:/|first |for )\s*([1-9]\d{0,2})(?!\s*(?:min|sec|'|\d))")
 _FROM_MOVE = re.compile(r"from move (\d+)")
+_DELAY = re.compile(r"delay|bronstein|(?<![a-z])d[\s/]*\d|\dd\b")
+_BEFORE_SUDDEN_DEATH = re.compile(r"\b(\d{1,2})/(\d{1,3})(?=[\s,;].*\bsd)")  # as in 40/120, SD/30
+_VERSUS = re.compile(
+    r"(?:white:?|w:)?(.+?)(?:\s(?:vs?\.?|versus)\s(?:black:?)?|\bblack:?|\bb:)(.+)"
+)
 
 
 class Period(NamedTuple):
@@ -68,13 +76,31 @@ class TimeControl:
                 return period
         return self.periods[-1]
 
+    @property
+    def per_move(self) -> bool:
+        """Whether each move has the same time, as in correspondence chess."""
+        return len(self.periods) == 1 and self.periods[0].moves == 1
+
+    @property
+    def later_periods(self) -> tuple[Period, ...]:
+        """Those that can begin during a game."""
+        return self.periods[1:] or (self.periods if self.periods[0].moves else ())
+
     def bonus_after(self, move_number: int) -> float:
         """The time added for completing that move, increment aside."""
-        following = self.period_at(move_number + 1)
-        return 0 if following is self.period_at(move_number) else following.base_s
+        for period, following in pairwise(self.periods):
+            move_number -= period.moves or 0
+            if move_number <= 0:
+                return following.base_s if move_number == 0 else 0
+        last = self.periods[-1]
+        return last.base_s if last.moves and move_number % last.moves == 0 else 0
+
+    def as_tag(self) -> str:
+        """As `str`, but a delay is marked: `2700d5`."""
+        return str(self).replace("+", "d") if self.delay else str(self)
 
     def __str__(self) -> str:
-        """The PGN standard's form, in seconds."""
+        """The PGN standard's form, in seconds. With time odds it is White's."""
         return ":".join(
             f"{f'{p.moves}/' if p.moves else ''}{p.base_s:.10g}+{p.increment_s:g}"
             for p in self.periods
@@ -93,18 +119,31 @@ def possible_time_controls(text: str, *, online: bool = False) -> tuple[TimeCont
     Chess servers always write seconds. Organisers write `25+10` and mean minutes.
     """
     text = text.strip().lower()[:500]
+    if sides := _VERSUS.fullmatch(text):
+        whites, blacks = (_one_side(side.strip(" ,;/"), online) for side in sides.groups())
+        if whites and blacks:
+            pairs = zip(whites, cycle(blacks))
+            return tuple(w if w == b else replace(w, black=b) for w, b in pairs)
+    return _one_side(text, online)
+
+
+def _one_side(text: str, online: bool) -> tuple[TimeControl, ...]:
     bare = "".join(text.split())
-    if not (periods := _standard_periods(bare)):
-        periods = _stated_units(bare) or _prose_periods(text)
-        return (TimeControl(tuple(periods)),) if periods else ()
-    stated = TimeControl(tuple(periods))
-    base_s, increment_s, moves = periods[0]
-    if online or len(periods) > 1 or not 0 < base_s <= 150 or _START_TIME.fullmatch(bare):
+    periods = _standard_periods(bare)
+    unitless = bool(periods) and not _START_TIME.fullmatch(bare)
+    if not (periods := periods or _stated_units(bare) or _prose_periods(text)):
+        return ()
+    delay = bool(_DELAY.search(text)) and any(period.increment_s for period in periods)
+    stated = TimeControl(tuple(periods), delay)
+    if online or not unitless or not all(0 < period.base_s <= 150 for period in periods):
         return (stated,)
-    in_minutes = TimeControl((Period(round(60 * base_s, 2), increment_s, moves),))
-    if moves or base_s < 10 or increment_s >= max(3, base_s / 5):
+    in_minutes = TimeControl(
+        tuple(p._replace(base_s=round(60 * p.base_s, 2)) for p in periods), delay
+    )
+    base_s, increment_s, _ = periods[0]
+    if len(periods) > 1 or delay or base_s < 10 or increment_s >= max(3, base_s / 5):
         return (in_minutes,)  # Nobody plays 25 seconds with 10 more a move.
-    bullet = base_s in (30, 60, 120) and increment_s <= 2
+    bullet = base_s in (30, 60, 120) and increment_s <= 2 and not periods[0].moves
     return (stated, in_minutes) if bullet else (in_minutes, stated)
 
 
@@ -132,8 +171,9 @@ def _stated_units(text: str) -> list[Period]:
 
 def _prose_periods(text: str) -> list[Period]:
     text = _HOURS.sub(lambda hours: f"{round(60 * float(hours[1].replace(',', '.')))} min", text)
+    text = _BEFORE_SUDDEN_DEATH.sub(r"\2 min for \1 moves", text)
     bases_s = [60 * int(a or b) for a, b in _MINUTES.findall(text)]
-    increment_s = next((int(a or b) for a, b in _SECONDS.findall(text)), 0)
+    increment_s = next((int("".join(found)) for found in _SECONDS.findall(text)), 0)
     increment_from = int(start[1]) if (start := _FROM_MOVE.search(text)) else 1
     lengths = [int(moves) for moves in _MOVES.findall(text)]
     periods, played = [], 0

@@ -1,6 +1,7 @@
 """The one reader of game files, for every command: PGN or Lichess's JSON."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -56,12 +57,13 @@ def read_games(
 
 
 def _playable(file: Path, conventions: Conventions) -> Iterator[Game]:
-    reading, doubted = None, set[str]()
+    reading, doubted = None, defaultdict[str, set[str]](set)
     for reading in read_file(file, conventions):
         game = reading.game
         for doubt in reading.doubts:
-            if doubt not in doubted and len(doubted) < _MAX_DOUBTS:
-                doubted.add(doubt)
+            alike = doubted[doubt.partition(" ")[0]]  # Each begins with what it is about.
+            if doubt not in alike and len(alike) < _MAX_DOUBTS:
+                alike.add(doubt)
                 log.warning("unclear tag", at=reading.where, doubt=doubt)
         if reading.problem:
             log.warning("bad game", problem=reading.problem)

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from kibitzd_models.game import CHESS960, STANDARD, Game, Pool
+from kibitzd_models.game import CHESS960, STANDARD, Game
 from kibitzd_models.game.start_position import parse_setup
 from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
 from kibitzd_models.io.electronic_board import without_result_signal
 from kibitzd_models.io.limits import MAX_FEED_BYTES, MAX_PLIES
+from kibitzd_models.io.pgn_clocks import with_clock_from_tags
 from kibitzd_models.io.pgn_syntax import RawGame, split_games
 from kibitzd_models.io.pgn_tags import read_tags
 from kibitzd_models.io.text_files import decode_lines
@@ -23,7 +24,7 @@ class ParsedGame(NamedTuple):
     game: Game | None
     problem: str | None = None
     complete: bool = True  # False if the text broke off, as a half-written file does
-    doubts: tuple[str, ...] = ()  # about tags; the same spelling gets the same sentence
+    doubts: tuple[str, ...] = ()  # the same spelling of a tag or clock gets the same sentence
     where: str = ""  # the file and line at which it begins
 
 
@@ -65,7 +66,7 @@ def with_line(game: Game, written: list[str]) -> tuple[Game, str | None]:
     if len(moves) == len(written):
         return game, None
     cause = f"{fault} move {written[len(moves)][:20]}" if fault else f"over {MAX_PLIES:,} plies"
-    return game, f"{cause} at ply {len(moves) + 1} in {game.board().fen()}; the game stops there"
+    return game, _stopped_by(cause, game)
 
 
 def _with_moves(game: Game, raw: RawGame) -> tuple[Game | None, tuple[int, str] | None]:
@@ -76,18 +77,33 @@ def _with_moves(game: Game, raw: RawGame) -> tuple[Game | None, tuple[int, str] 
         variant, fen = parse_setup(raw.tags.get("variant"), raw.tags.get("fen"))
     except ValueError as error:
         return None, (raw.line, str(error))
-    if any("@" in move for move in raw.moves) and variant == STANDARD:
+    if variant == STANDARD and "@" in "".join(raw.moves):
         variant = "crazyhouse"
     if variant not in (STANDARD, CHESS960):
-        return replace(game, variant=variant), None
+        return replace(game, variant=variant, left_s=(), elapsed_s=()), None
 
     game, stopped = with_line(replace(game, variant=variant, start_fen=fen), raw.moves)
-    plies = range(len(game.moves))
-    game = replace(
-        game,
-        left_s=tuple(map(raw.left_s.get, plies)) if raw.left_s else (),
-        elapsed_s=tuple(map(raw.elapsed_s.get, plies)) if raw.elapsed_s else (),
-    )
-    if game.pool is Pool.OTHER and (real := without_result_signal(game, raw.moves[len(plies) :])):
-        return real, raw.fault
-    return game, (raw.move_lines[len(plies)], stopped) if stopped else raw.fault
+    if stopped and "fen" in raw.tags and "variant" not in raw.tags:
+        game, stopped = _as_chess960(game, raw) or (game, stopped)
+    plies, fault = len(game.moves), raw.fault
+    if stopped:
+        game = replace(game, left_s=game.left_s[:plies], elapsed_s=game.elapsed_s[:plies])
+    elif raw.unread:
+        line, word = raw.unread
+        fault = line, _stopped_by(f'text that is not PGN, "{word[:20]}",', game)
+    if not game.pool.online and (real := without_result_signal(game, raw.moves[plies:])):
+        return real, fault
+    if stopped:
+        return game, (raw.move_lines[plies], stopped)
+    return with_clock_from_tags(game, raw.tags) if raw.result and not fault else game, fault
+
+
+def _as_chess960(game: Game, raw: RawGame) -> tuple[Game, str | None] | None:
+    """If the moves go further that way. A FEN from the middle of a game need not show it."""
+    variant, fen = parse_setup(CHESS960, raw.tags["fen"])
+    other, stopped = with_line(replace(game, variant=variant, start_fen=fen), raw.moves)
+    return (other, stopped) if len(other.moves) > len(game.moves) else None
+
+
+def _stopped_by(cause: str, game: Game) -> str:
+    return f"{cause} at ply {len(game.moves) + 1} in {game.board().fen()}; the game stops there"

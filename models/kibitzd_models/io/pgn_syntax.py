@@ -1,14 +1,17 @@
 """Splits PGN into games: tags, and the main line's moves and clock comments, still as text.
 
-python-chess's reader is some thirty times slower, needs blank lines between games and does not
+Text between games is passed over. Inside a game, text that is not understood stops it.
+python-chess's reader is some thirty times slower, skips what it does not understand, and does not
 say where a fault is.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from kibitzd_models.errors import InputError
+from kibitzd_models.io import pgn_tokens
 from kibitzd_models.io.limits import (
     MAX_NESTING,
     MAX_PLIES,
@@ -17,69 +20,43 @@ from kibitzd_models.io.limits import (
     MAX_TEXT_CHARS,
     MAX_TEXT_LINES,
 )
+from kibitzd_models.io.pgn_tokens import plain
+from kibitzd_models.io.text_files import GuessedLine
 
-_LONG_LINE_CHARS, _CLOCK_CHARS = 10_000, 40
-# The possessive quantifiers keep each pattern linear, whatever the text.
-_TAG_START = r"""\[\s*+\w++\s++["“„]"""
-_BEFORE_TAGS = re.compile(f"(?={_TAG_START})")
-_TAG = re.compile(
-    r"""\s*+\[\s*+(\w++)\s++["“„](.*?)["”“]?\s{0,20}\]"""
-    rf"(?=\s*+(?:{_TAG_START}|$|[\d{{*;]|[a-hN][1-8a-h]))"
-)
-_TOKEN = re.compile(
-    r"""(?:\s++|\d{1,9}\s*+\.+(?!p)|\.++)*+(?:
-      (?P<comment>\{[^}]*\}?)
-    | (?P<result>1-0|0-1|1/2-1/2|1/2|\*|1:0|0:1|\+/-|-/\+)
-    | (?P<move>(?:[PNBRQK]?[a-h]?[1-8]?[-x:@]?[a-h][1-8](?:[=/]?[NBRQKnbrq](?![a-z.\d]))?
-        |[O0o]-?[Oo](?:-?[Oo])?|0-0(?:-0)?|--|Z0)(?![a-df-zA-Z\d]))(?:\s*+e\.?p\b\.?)?[+\#!?]*
-    | (?P<bracket>[()])
-    | (?P<tag>\[\s*+\w++\s++["“„].*)
-    | ;(?P<remark>.*)
-    | (?P<word>[^\s(){;]+)
-    | $)""",
-    re.VERBOSE,
-)
-_TIME = re.compile(r"\[%(clk|emt)\s+(?:(\d{1,5}):)?(\d{1,5}):(\d{1,5}(?:[.,]\d{1,9})?)(?=[\s\]}])")
-_LOOKS_LIKE_A_MOVE = re.compile(r"[A-Za-z][a-z]?\d?x?[a-z]\d\S*|[a-z]\d+[+#]?")
-_FIRST_MOVE = re.compile(r"\s*1\.\s*N?[a-h][34]\b")
-_ODD_RESULT = re.compile(r"0-0|1/2-0|0-1/2|[+-]-[+-]")
-_OPENING = re.compile(r"(?<!\d)1\s*+\.|^\s*+N?[a-h][34]\s+N?[a-h][56]\b")
-_TYPOGRAPHY = str.maketrans(
-    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
-    | dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060", "")
-    | dict(zip("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", strict=True))
-    | {"½": "1/2", "…": "...", "\u00d7": "x"}
-)
+_CLOCK_CHARS = 40
+_MAX_TAG_LINES, _MAX_QUOTED_LINES, _MAX_QUOTED_CHARS = 4, 200, 20_000
+_TIME = re.compile(r"\[%(clk|emt)\s++([^\s\]}]{1,20}+)(?=[\s\]}])")
+_FIRST_MOVE = re.compile(r"\s*+1\.\s*+N?[a-h][34]\b")
+_UNNUMBERED_OPENING = re.compile(r"\s*+N?[a-h][34]\s++N?[a-h][56]\b")
+_LOOKS_LIKE_A_MOVE = re.compile(r"\w{1,4}[a-h][1-8]\W*+")
+_FORFEIT = re.compile(pgn_tokens.FORFEIT)
+_BRACE = re.compile("[{}]")
 
 
 @dataclass(slots=True)
 class RawGame:
     line: int
     tags: dict[str, str] = field(default_factory=dict)  # names in lower case
+    guessed_tags: tuple[str, ...] = ()  # the names of those that were not in UTF-8
     moves: list[str] = field(default_factory=list)
     move_lines: list[int] = field(default_factory=list)
-    left_s: dict[int, float] = field(default_factory=dict)  # by index into `moves`
-    elapsed_s: dict[int, float] = field(default_factory=dict)
+    clocks: dict[int, str] = field(default_factory=dict)  # `%clk`, by index into `moves`
+    elapsed: dict[int, str] = field(default_factory=dict)  # `%emt`
     result: str | None = None  # None if the text stops without one
-    fault: tuple[int, str] | None = None  # the line at which the reading stopped, and why
-
-
-def plain(text: str) -> str:
-    """Undoes what word processors do to notation."""
-    return text if text.isascii() else text.translate(_TYPOGRAPHY)
+    unread: tuple[int, str] | None = None  # the line and the word, if one stopped the reading
+    fault: tuple[int, str] | None = None  # the line and the cause, if anything else did
 
 
 def split_games(lines: Iterable[str], name: str) -> Iterator[RawGame]:
     """Raises `InputError` at text that goes on for longer than any game."""
-    splitter, began, chars = _Splitter(), 1, 0
-    for number, line in enumerate(lines, 1):
-        # A whole file on one line would otherwise be scanned once for each of its games.
-        for part in _BEFORE_TAGS.split(line) if len(line) > _LONG_LINE_CHARS else (line,):
-            splitter.read(part, number)
-            if splitter.finished:
-                yield from splitter.finished
-                splitter.finished.clear()
-                began, chars = number, 0
+    source = _Lines(lines)
+    splitter, began, chars = _Splitter(source), 1, 0
+    for number, line in enumerate(source, 1):
+        splitter.read(line, number)
+        if splitter.finished:
+            yield from splitter.finished
+            splitter.finished.clear()
+            began, chars = number, 0
         chars += len(line)
         if chars > MAX_TEXT_CHARS or number - began > MAX_TEXT_LINES:
             yield from [splitter.game] if splitter.game.result else ()
@@ -91,114 +68,198 @@ def split_games(lines: Iterable[str], name: str) -> Iterator[RawGame]:
     yield from splitter.finished
 
 
+class _Lines:
+    """An iterator of lines that can look ahead."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._lines, self._ahead = iter(lines), deque[str]()
+
+    def __iter__(self) -> Iterator[str]:
+        for line in self._lines:
+            yield line
+            while self._ahead:
+                yield self._ahead.popleft()
+
+    def peek(self, index: int) -> str:
+        """A coming line, counted from 0. It is empty past the end."""
+        while len(self._ahead) <= index and (line := next(self._lines, None)) is not None:
+            self._ahead.append(line)
+        return self._ahead[index] if index < len(self._ahead) else ""
+
+    def take(self, count: int) -> str:
+        """Joins some lines that have been peeked at, and leaves blank ones in their place."""
+        taken = "".join(self._ahead.popleft() for _ in range(count))
+        self._ahead.extendleft("\n" * count)
+        return taken
+
+
 class _Splitter:
-    def __init__(self) -> None:
+    def __init__(self, lines: _Lines) -> None:
         self.finished: list[RawGame] = []
-        self.game = RawGame(1)
-        self._line = self._depth = 0
+        self.game, self._lines = RawGame(1), lines
+        self._line = self._depth = self._variation_line = self._comment_line = 0
         self._open_comment = ""  # enough of its end to hold the first half of a clock
-        self._variation_line = self._comment_line = 0
+        self._comment_closes = False  # known only once it has been looked into
+        self._guessed = False  # whether the line was not in UTF-8
+        self._past_tags = False
+        self._in_title = False  # whether prose has followed the result
 
     def read(self, line: str, number: int) -> None:
-        self._line, line = number, line.lstrip("\ufeff")
-        if not self._open_comment:
-            self._comment_line = number
-        elif line.startswith("[Event "):
+        self._line, self._guessed = number, isinstance(line, GuessedLine)
+        line = line.lstrip("\ufeff")
+        if self._open_comment and self._is_next_game(line):
             self.finish()
-        else:
-            self._comment_line = number if "}" in line else self._comment_line
+        if self._open_comment:
+            if "}" in line:
+                self._comment_line, self._comment_closes = number, False
             line, self._open_comment = f"{{{self._open_comment} {line}", ""
-        while line and not line.startswith("%"):
-            position = 0
-            while tag := _TAG.match(line, position):
-                self._tag(tag[1].lower(), tag[2])
-                position = tag.end()
-            if not (line := plain(line[position:])) or line.isspace():
-                return
-            if len(self.game.moves) > 1 and not self._depth and _FIRST_MOVE.match(line):
-                self.finish()
-            stated = plain(self.game.tags.get("result", ""))
-            if (
-                _ODD_RESULT.fullmatch(stated)
-                and line.rsplit(None, 1)[-1] == stated
-                and "{" not in line.rpartition("}")[2]
-            ):
-                line = self._movetext(line.rstrip().removesuffix(stated))
-                self.game.result = stated
-            else:
-                line = self._movetext(line)
+            self._read_tokens(line)
+        elif tag := pgn_tokens.PLAIN_TAG_LINE.fullmatch(line):
+            self._tag(tag[1], tag[2])
+        elif not line.isspace() and not line.startswith("%"):
+            self._comment_line = number
+            self._read_line(line)
 
     def finish(self) -> None:
         game = self.game
+        self._take_double_forfeit()
         if self._open_comment and not game.result:
             self._fail("a comment is never closed", self._comment_line)
         if self._depth and not game.result:
             self._fail("a variation is never closed", self._variation_line)
-        if game.tags or game.moves:
+        if game.tags or game.moves or game.unread:
             self.finished.append(game)
         self.game, self._depth, self._open_comment = RawGame(self._line), 0, ""
+        self._past_tags = self._in_title = self._comment_closes = False
 
-    def _fail(self, cause: str, line: int) -> None:
-        self.game.fault = self.game.fault or (line, f"{cause}; the game stops there")
+    def _is_next_game(self, line: str) -> bool:
+        """Whether a line within a comment begins a game, as opposed to quoting one's tags."""
+        if self._comment_closes or not pgn_tokens.TAG_START.match(line):
+            return False
+        for index in range(_MAX_QUOTED_LINES):
+            if brace := _BRACE.search(line):
+                self._comment_closes = brace[0] == "}"
+                break
+            if len(line) > _MAX_QUOTED_CHARS or not (line := self._lines.peek(index)):
+                break
+        return not self._comment_closes
 
-    def _tag(self, name: str, value: str) -> None:
+    def _read_line(self, line: str) -> None:
         game = self.game
-        if game.moves or game.result or (name in game.tags and name in ("event", "white")):
+        if game.tags and not self._past_tags:
+            if tag := pgn_tokens.UNQUOTED_TAG_LINE.fullmatch(line):
+                self._tag(tag[1], tag[2])
+                return
+        elif len(game.moves) > 1 and not self._depth and _FIRST_MOVE.match(line):
             self.finish()
-        game, self._depth = self.game, 0  # A title above the tags may have left a bracket open.
-        if not game.tags:
-            game.line = self._line
-        if len(game.tags) >= MAX_TAGS or len(name) + len(value) > MAX_TAG_CHARS:
-            self._fail(f"over {MAX_TAGS} tags, or {MAX_TAG_CHARS:,} characters in one", self._line)
-        else:
-            game.tags[name] = value.replace('\\"', '"').replace("\\\\", "\\").strip()
+        if pgn_tokens.UNFINISHED_TAG_LINE.fullmatch(line):
+            line = self._with_rest_of_tag(line)
+        self._read_tokens(line)
 
-    def _movetext(self, text: str) -> str:
-        """Reads up to the next game's tags, and returns them if they are on the same line."""
-        opens = None
-        tokens = _TOKEN.findall(text) if len(text) < _LONG_LINE_CHARS else _lazily(text)
-        for comment, result, move, bracket, tag, remark, word in tokens:
+    def _with_rest_of_tag(self, line: str) -> str:
+        """The standard lets a tag's tokens stand on several lines."""
+        joined = line
+        for index in range(_MAX_TAG_LINES):
+            if pgn_tokens.VALID_TAG.match(joined := joined + self._lines.peek(index)):
+                return line + self._lines.take(index + 1)
+        return line
+
+    def _read_tokens(self, line: str) -> None:
+        opening = bool(_UNNUMBERED_OPENING.match(line))
+        for number, move, comment, result, bracket, tag, glyph, word in pgn_tokens.tokens(line):
             game = self.game
-            if comment or remark:
-                if comment and not comment.endswith("}"):
-                    self._open_comment = " " + comment[1:].rstrip()[-_CLOCK_CHARS:]
-                if not self._depth and game.moves and not game.fault:
-                    self._times(comment or remark)
+            if comment:
+                self._comment(comment)
+                opening = opening or (number == "1" and not self._depth)
             elif bracket:
-                self._bracket(opening=bracket == "(")
-            elif tag and _TAG.match(tag):
-                return str(tag)
+                self._bracket(bracket)
+                opening = opening or (number == "1" and self._depth == 1)
+            elif tag:
+                self._tag(*pgn_tokens.split_tag(tag))
             elif self._depth:
                 continue
-            elif result:
-                if game.tags or game.moves:
-                    game.result = result
-            elif move or (word and game.moves and _LOOKS_LIKE_A_MOVE.fullmatch(word)):
-                # Without tags, a game must be told from a title that names a square.
-                if game.result or not (game.moves or game.tags):
-                    opens = bool(_OPENING.search(text)) if opens is None else opens
-                    if not opens:
-                        continue
-                    self.finish()
-                    game = self.game
-                if len(game.moves) <= MAX_PLIES and not game.fault:
-                    game.moves.append(move or word)
-                    game.move_lines.append(self._line)
-        return ""
+            elif game.result or not (game.moves or game.tags or game.unread):
+                self._between_games(move, word, opening=opening or number == "1")
+                opening = False
+            elif move:
+                self._move(move)
+                opening = False
+            elif word:
+                self._word(word)
+            elif result or (glyph and self._is_forfeit(glyph)):
+                game.result, self._past_tags = result or glyph, True
 
-    def _bracket(self, *, opening: bool) -> None:
-        if not self._depth:
-            self._variation_line = self._line
-        self._depth = max(0, self._depth + (1 if opening else -1))
-        if self._depth == MAX_NESTING + 1 and not self.game.result:
-            self._fail(f"variations are nested over {MAX_NESTING:,} deep", self._line)
+    def _between_games(self, move: str, word: str, *, opening: bool) -> None:
+        """A game with no tags must be told from a title that names a square."""
+        if opening and (move or _LOOKS_LIKE_A_MOVE.fullmatch(word)):
+            self.finish()
+            self._move(move) if move else self._word(word)
+        elif word:
+            self._in_title = True
+        elif move and self.game.result and not self._in_title and move != self.game.result:
+            self._fail("moves follow the result", self._line)
 
-    def _times(self, comment: str) -> None:
+    def _move(self, move: str) -> None:
+        game, self._past_tags = self.game, True
+        if len(game.moves) <= MAX_PLIES and not (game.fault or game.unread):
+            game.moves.append(move)
+            game.move_lines.append(self._line)
+
+    def _word(self, word: str) -> None:
         game = self.game
-        for kind, hours, minutes, seconds in _TIME.findall(comment):
-            time_s = 3600 * int(hours or 0) + 60 * int(minutes) + float(seconds.replace(",", "."))
-            (game.left_s if kind == "clk" else game.elapsed_s)[len(game.moves) - 1] = time_s
+        if self._take_double_forfeit():
+            self._in_title = True
+        elif not (game.fault or game.unread):
+            game.unread = self._line, word
 
+    def _is_forfeit(self, glyph: str) -> bool:
+        """`+/-` is a result in a game that was not played, and otherwise an evaluation."""
+        stated = plain(self.game.tags.get("result", ""))
+        return bool(_FORFEIT.fullmatch(glyph)) and (not self.game.moves or glyph == stated)
 
-def _lazily(text: str) -> Iterator[tuple[str, ...]]:
-    return (token.groups("") for token in _TOKEN.finditer(text))
+    def _take_double_forfeit(self) -> bool:
+        """`0-0` is castling, unless it comes last in a game that has that result."""
+        game = self.game
+        if game.result or game.moves[-1:] != ["0-0"] or plain(game.tags.get("result", "")) != "0-0":
+            return False
+        game.result = game.moves.pop()
+        return True
+
+    def _fail(self, cause: str, line: int) -> None:
+        if not (self.game.fault or self.game.unread):
+            self.game.fault = line, f"{cause}; the game stops there"
+
+    def _tag(self, name: str, value: str) -> None:
+        name = name.lower()
+        if self._past_tags or (name in self.game.tags and name in ("event", "white")):
+            self.finish()
+        game = self.game
+        if not game.tags:
+            # A title above the tags may have left a bracket open.
+            game.line, game.fault, self._depth, self._in_title = self._line, None, 0, False
+        if len(game.tags) >= MAX_TAGS or len(name) + len(value) > MAX_TAG_CHARS:
+            self._fail(f"over {MAX_TAGS} tags, or {MAX_TAG_CHARS:,} characters in one", self._line)
+            return
+        game.tags[name] = value.strip()
+        if self._guessed and not value.isascii():
+            game.guessed_tags += (name,)
+
+    def _bracket(self, bracket: str) -> None:
+        game = self.game
+        if bracket == "(":
+            self._variation_line = self._variation_line if self._depth else self._line
+            self._depth += 1
+            if self._depth == MAX_NESTING + 1 and not game.result:
+                self._fail(f"variations are nested over {MAX_NESTING:,} deep", self._line)
+        elif self._depth:
+            self._depth -= 1
+        elif bracket == ")" and game.moves and not game.result:  # `12)` is a move's number.
+            self._fail("a variation is closed that was never opened", self._line)
+
+    def _comment(self, comment: str) -> None:
+        if comment[-1] != "}" and comment[0] == "{":
+            self._open_comment = " " + comment[1:].rstrip()[-_CLOCK_CHARS:]
+        game = self.game
+        if game.moves and not (self._depth or game.fault or game.unread):
+            for kind, time in _TIME.findall(comment):
+                (game.clocks if kind == "clk" else game.elapsed)[len(game.moves) - 1] = time

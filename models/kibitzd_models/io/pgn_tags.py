@@ -2,42 +2,50 @@
 
 import re
 from collections.abc import Mapping
-from math import log
 
 from kibitzd_models.game import ONGOING, Game, Player, Pool
-from kibitzd_models.game.time_control import TimeControl, possible_time_controls
 from kibitzd_models.io.conventions import Conventions
 from kibitzd_models.io.dates import parse_date, parse_time
-from kibitzd_models.io.pgn_syntax import RawGame, plain
+from kibitzd_models.io.pgn_clocks import read_timing
+from kibitzd_models.io.pgn_syntax import RawGame
+from kibitzd_models.io.pgn_tokens import FORFEIT, SCORE, plain
+from kibitzd_models.io.text_files import guessed_name
 
 _LICHESS_GAME = re.compile(r"lichess\.org/(\w{8})(?:\w{4})?(?:/white|/black)?$")
 _BROADCAST_GAME = re.compile(r"/broadcast/[^/]+/[^/]+/(\w{8}/\w{8})$")
+# Only ids that kibitzd gave, since other programs number their games afresh in each file.
+_EXPORTED_ID = re.compile(r"([0-9a-f]{12}(?:-\d+)?|\w{8}/\w{8})")
 _RATING = re.compile(r"(\d)[,.\s']?(\d{3})(?:[.,]0+)?\??|(\d{3})(?:[.,]0)?\??", re.ASCII)
 _FIDE_ID = re.compile(r"(\d{1,12})(?:\.0)?", re.ASCII)
 _ROUND_AND_BOARD = re.compile(r"\d+\.(\d+(?:\.\d+)*)", re.ASCII)
-_RESULTS = {"1-0": "1-0", "1:0": "1-0", "+/-": "1-0", "0-1": "0-1", "0:1": "0-1", "-/+": "0-1"}
-_RESULTS |= {"+--": "1-0", "--+": "0-1"}
-_RESULTS |= dict.fromkeys(("1/2-1/2", "1/2", "0.5-0.5", "1/2:1/2"), "1/2-1/2")
+_SPELLINGS = {
+    "1-0": "1:0 1.0-0.0 1-0F 1F-0F +/- +-- +:- +-",
+    "0-1": "0:1 0.0-1.0 0-1F 0F-1 0F-1F -/+ --+ -:+ -+",
+    "1/2-1/2": "1/2 1/2:1/2 0.5-0.5 0,5-0,5 0.5:0.5 0,5:0,5 =-= =",
+}
+_RESULTS = {
+    text: result for result, texts in _SPELLINGS.items() for text in (result, *texts.split())
+}
+_ODD_RESULT = re.compile(f"{SCORE}|{FORFEIT}")
 
 
 def read_tags(raw: RawGame, conventions: Conventions) -> tuple[Game, list[str]]:
-    """The game without its moves, and a sentence on each tag that could not be read for sure."""
+    """The game with its clocks but not its moves, and a sentence on each thing in doubt."""
     tags = {tag: value for tag, value in raw.tags.items() if value.strip("?.-")}
-    site, doubts = tags.get("site", ""), list[str]()
-    broadcast = _BROADCAST_GAME.search(tags.get("gameurl", site))
-    online = _LICHESS_GAME.search(site)
-    pool = Pool.LICHESS if online else Pool.CHESS_COM if "chess.com" in site.lower() else Pool.OTHER
-    stated = plain(tags.get("result", "")).replace(" ", "")
-    result = _RESULTS.get(stated) or _RESULTS.get(raw.result or "", ONGOING)
-    reason = tags.get("termination", "").lower() or None if result != ONGOING else None
-    if result == ONGOING and raw.result not in (None, ONGOING):
-        reason = raw.result  # over, but not with one of the three results: a double forfeit, say
+    site = tags.get("site", "")
+    pool = _pool(tags)
+    doubts = [guessed_name(tags[tag]) for tag in raw.guessed_tags if tag in ("white", "black")]
+    result, reason = _ending(tags, raw.result, doubts)
+    override = None if pool.online else conventions.time_control
+    timing = read_timing(raw, tags, override, doubts, online=pool.online)
     time = parse_time(tags.get("utctime", ""))
     game = Game(
-        id=broadcast[1] if broadcast else online[1] if online else "",
+        id=_game_id(tags),
         white=_player(tags, "white"),
         black=_player(tags, "black"),
-        time_control=_time_control(tags.get("timecontrol", ""), raw, pool, conventions, doubts),
+        time_control=timing.control,
+        left_s=timing.left_s,
+        elapsed_s=timing.elapsed_s,
         pool=pool,
         result=result,
         reason=reason,
@@ -52,6 +60,44 @@ def read_tags(raw: RawGame, conventions: Conventions) -> tuple[Game, list[str]]:
         eco=tags.get("eco"),
     )
     return game, doubts
+
+
+def _pool(tags: Mapping[str, str]) -> Pool:
+    site = tags.get("site", "").lower()
+    # A pseudonymised export names the server, but not the game.
+    if _LICHESS_GAME.search(site) or (site == "lichess.org" and "gameurl" not in tags):
+        return Pool.LICHESS
+    return Pool.CHESS_COM if "chess.com" in site else Pool.OTHER
+
+
+def _game_id(tags: Mapping[str, str]) -> str:
+    site = tags.get("site", "")
+    found = (
+        _BROADCAST_GAME.search(tags.get("gameurl", site))
+        or _LICHESS_GAME.search(site)
+        or _EXPORTED_ID.fullmatch(tags.get("gameid", ""))
+    )
+    return found[1] if found else ""
+
+
+def _ending(
+    tags: Mapping[str, str], marker: str | None, doubts: list[str]
+) -> tuple[str, str | None]:
+    """The result and its reason, from the tag or else the marker after the moves.
+
+    A game may be over with none of the three results, as after a double forfeit. What was written
+    is then the reason.
+    """
+    written = [plain(text).replace(" ", "") for text in (tags.get("result", "*"), marker or "*")]
+    results = [_RESULTS[text] for text in written if text in _RESULTS]
+    odd = [text for text in written if _ODD_RESULT.fullmatch(text) and text not in _RESULTS]
+    if len(set(results)) > 1:
+        doubts.append(f'Result "{tags["result"]}" is used, though the moves end with {marker}')
+    elif written[0] not in (ONGOING, *_RESULTS, *odd):
+        doubts.append(f'Result "{tags["result"]}" is not understood')
+    if results and written[0] not in odd:
+        return results[0], tags.get("termination", "").lower() or None
+    return ONGOING, odd[0] if odd else None
 
 
 def _player(tags: Mapping[str, str], colour: str) -> Player:
@@ -84,31 +130,3 @@ def _date(
             troubles.append(f'{name} "{text}" is left out, as it {error}')
     doubts += troubles[:1]
     return None
-
-
-def _time_control(
-    text: str, raw: RawGame, pool: Pool, conventions: Conventions, doubts: list[str]
-) -> TimeControl | None:
-    if pool is Pool.OTHER and conventions.time_control:
-        return conventions.time_control
-    candidates = possible_time_controls(text, online=pool is not Pool.OTHER)
-    # The first reading only, so that a game read live and read afterwards agree.
-    if first_s := raw.left_s.get(0):
-        return min(candidates, key=lambda c: _mismatch(c, first_s), default=None)
-    fix = "pass --time-control, as in 25min+10s"
-    if raw.moves and len(candidates) > 1:
-        base_s = candidates[0].base_s
-        taken = (
-            f"{base_s / 60:g} minutes" if base_s > candidates[1].base_s else f"{base_s:g} seconds"
-        )
-        doubts.append(
-            f'TimeControl "{text}" may be in seconds or minutes, and no clock says which; '
-            f"it is taken to be {taken}; otherwise {fix}"
-        )
-    elif raw.moves and text and not candidates and pool is Pool.OTHER:
-        doubts.append(f'TimeControl "{text}" is not understood; {fix}')
-    return candidates[0] if candidates else None
-
-
-def _mismatch(control: TimeControl, first_s: float) -> float:
-    return abs(log((control.base_s + control.increment_s) / first_s))

@@ -23,6 +23,7 @@ def with_tags(game: Game, extra_tags: Mapping[str, str]) -> chess.pgn.Game:
     """Its tags and starting position, ready for the moves."""
     written = chess.pgn.Game()
     written.setup(game.board(0))
+    control = game.time_control
     date = game.date and game.date.replace("-", ".")
     tags = {
         "Event": game.event,
@@ -32,7 +33,9 @@ def with_tags(game: Game, extra_tags: Mapping[str, str]) -> chess.pgn.Game:
         "Result": game.result,
         "UTCDate": game.time and date,
         "UTCTime": game.time,
-        "TimeControl": game.time_control and str(game.time_control),
+        "TimeControl": control and control.as_tag(),
+        "WhiteTimeControl": control and control.black and control.as_tag(),
+        "BlackTimeControl": control and control.black and control.black.as_tag(),
         "Termination": game.reason,
         "Board": game.board_label,
         "ECO": game.eco,

@@ -5,8 +5,10 @@ import codecs
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 from typing import IO, Any, TextIO
@@ -22,6 +24,10 @@ from kibitzd_models.io.limits import (
     MAX_TEXT_LINES,
 )
 
+_PREVIEW_BYTES = 2_000_000
+# Files joined from several sources mix encodings, so the fallback is per byte and not per file.
+_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
+_WINDOWS_1252 = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(0x80, 0x100)}
 _ZIP = b"PK\x03\x04"
 _DAMAGE = (OSError, EOFError, UnicodeError, zlib.error, pyzstd.ZstdError)
 _OPENERS: dict[bytes, Callable[..., Any]] = {
@@ -32,13 +38,13 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
 }
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+class GuessedLine(str):
+    """A line with bytes that are not UTF-8, which were taken to be Windows-1252."""
 
 
-# Files joined from several sources mix encodings, so the fallback is per byte and not per file.
-codecs.register_error("kibitzd-1252", _as_windows_1252)
+def guessed_name(name: str) -> str:
+    """The warning about a name from a `GuessedLine`."""
+    return f'the name "{name}" is not in UTF-8; if it looks wrong here, save the file as UTF-8'
 
 
 def user_path(text: str) -> Path:
@@ -73,17 +79,20 @@ def join_lines(lines: Iterable[str], name: str) -> str:
     return text.getvalue()
 
 
-def decode_lines(raw: IO[bytes], name: str, most_bytes: float = inf) -> Iterator[str]:
+def decode_lines(raw: IO[bytes], name: str, max_bytes: float = inf) -> Iterator[str]:
     """Raises `InputError` if it is damaged, or past a limit."""
     try:
-        with _as_text(raw, name, most_bytes) as text:
+        with _as_text(raw, name, max_bytes) as text:
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARS), ""), 1):
                 if len(line) == MAX_LINE_CHARS:
                     raise InputError(
                         f"{name}:{number}: a line of over {MAX_LINE_CHARS:,} characters; "
                         "is this the right file?"
                     )
-                yield line
+                if line.isascii() or not _NOT_UTF_8.search(line):
+                    yield line
+                else:
+                    yield GuessedLine(line.translate(_WINDOWS_1252))
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise InputError(f"cannot read {name}: {cause}") from error
@@ -106,22 +115,39 @@ class _Metered(io.RawIOBase):
         return size
 
 
-def _as_text(raw: IO[bytes], name: str, most_bytes: float) -> TextIO:
-    def check(size: int) -> None:
-        if size > most_bytes:
-            raise InputError(f"{name} has over {most_bytes / 1e6:g} MB of text; split it up")
-        if size > max(INFLATION_GRACE_BYTES, MAX_INFLATION * stored.count):
-            raise InputError(
-                f"{name} unpacks to over {MAX_INFLATION} times its size, as no real games do; "
-                "if it is genuine, unpack it first"
-            )
-
-    stream = io.BufferedReader(stored := _Metered(raw))
-    if (start := stream.peek(4)).startswith(_ZIP):
+def _as_text(raw: IO[bytes], name: str, max_bytes: float) -> TextIO:
+    stream = io.BufferedReader(stored := _Metered(raw), _PREVIEW_BYTES)
+    if (start := stream.peek()).startswith(_ZIP):
         raise InputError(f"{name} is a zip archive or a spreadsheet; unpack it, or save it as text")
     opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
+    if opener:
+        _check_preview(opener, start, name)
+
+    def check(size: int) -> None:
+        if size > max_bytes:
+            raise InputError(f"{name} has over {max_bytes / 1e6:g} MB of text; split it up")
+        _check_inflation(size, stored.count, name)
+
     stream = io.BufferedReader(_Metered(opener(stream) if opener else stream, check))
-    return io.TextIOWrapper(stream, _encoding(stream.peek(4)), "kibitzd-1252")
+    encoding = _encoding(stream.peek(4))
+    return io.TextIOWrapper(stream, encoding, "replace" if "16" in encoding else "surrogateescape")
+
+
+def _check_preview(opener: Callable[..., Any], start: bytes, name: str) -> None:
+    """Unpacking is so much faster than reading games that a bomb is best refused beforehand."""
+    size, stored = 0, io.BytesIO(start)
+    # Damage is reported when the reading reaches it. The preview itself may just be cut off.
+    with suppress(*_DAMAGE), opener(stored) as unpacked:
+        while block := unpacked.read(1 << 20):
+            _check_inflation(size := size + len(block), stored.tell(), name)
+
+
+def _check_inflation(size: int, stored_size: int, name: str) -> None:
+    if size > max(INFLATION_GRACE_BYTES, MAX_INFLATION * stored_size):
+        raise InputError(
+            f"{name} unpacks to over {MAX_INFLATION} times its size, as no real games do; "
+            "if it is genuine, unpack it first"
+        )
 
 
 def _encoding(start: bytes) -> str:

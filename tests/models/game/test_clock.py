@@ -3,7 +3,9 @@ from math import isnan
 import pytest
 
 from kibitzd_models.game import Turn
+from kibitzd_models.game.stored_game import StoredGame
 from kibitzd_models.game.time_control import parse_time_control
+from kibitzd_models.io.pgn_writer import as_pgn
 from support.games import DATA, OPERA, game_of, needs_data, scripted
 
 
@@ -88,3 +90,82 @@ def test_a_game_grown_move_by_move_has_the_clocks_of_the_whole():
     for uci, left_s in zip(whole.moves, whole.left_s, strict=True):
         grown = grown.with_move(uci, left_s)
     assert repr(grown.clocks) == repr(whole.clocks)
+
+
+def thinks(game):
+    return [None if isnan(clock.think_s) else clock.think_s for clock in game.clocks[2:]]
+
+
+def spent(control, *seconds):
+    sans = OPERA.split()[: len(seconds)]
+    moves = " ".join(f"{san} {{[%emt {s}]}}" for san, s in zip(sans, seconds, strict=True))
+    return game_of(f'[TimeControl "{control}"]\n\n1. {moves} *')
+
+
+@pytest.mark.parametrize(
+    ("text", "tag"),
+    [
+        ("2700d5", "2700d5"),
+        ("2700+5d", "2700d5"),
+        ("45d5", "2700d5"),
+        ("G/45;d5", "2700d5"),
+        ("45 minutes, 5 second delay", "2700d5"),
+        ("40/120, SD/30 d10", "40/7200d10:1800d10"),
+        ("40/7200d30:3600d30", "40/7200d30:3600d30"),
+        ("G/90+30", "5400+30"),
+        ("40/120:20/60:30", "40/7200+0:20/3600+0:1800+0"),
+    ],
+)
+def test_delays_and_american_spellings(text, tag):
+    assert parse_time_control(text).as_tag() == tag
+
+
+@pytest.mark.parametrize(
+    "text", ["300+0 vs 240+0", "5 min v 4 min", "White 5 minutes, Black 4 minutes", "W:300 B:240"]
+)
+def test_time_odds_give_each_side_its_own_clock(text):
+    game = timed(text, "0:04:55", "0:03:53")
+    assert [clock.base_s for clock in game.clocks] == [300, 240, 300, 240]
+    assert thinks(game) == [5, 7]
+
+
+@pytest.mark.parametrize("control", ["300+0 vs 240+0", "2700d5", "40/7200"])
+def test_any_control_survives_storing_and_writing(control):
+    game = timed(control, "0:04:55")
+    assert StoredGame.of(game).game() == game_of(as_pgn(game)) == game
+
+
+@pytest.mark.parametrize(
+    ("control", "reading", "base_s", "think_s"),
+    [
+        ("600+0", "0:06:56", 420, None),
+        ("900+3", "0:10:01", 600, None),
+        ("3600+0", "0:44:58", 2700, None),
+        ("300+0", "0:04:40", 300, 20),
+        ("5400+30", "1:14:46", 5400, 944),  # a player who came late
+    ],
+)
+def test_unstated_odds_are_told_from_a_long_first_think(control, reading, base_s, think_s):
+    game = timed(control, reading)
+    assert (game.clocks[2].base_s, thinks(game)) == (base_s, [think_s])
+
+
+def test_a_delay_is_not_saved_up_and_hides_a_quick_move_s_time():
+    assert [clock.left_s for clock in spent("300d5", 2, 9, 6).clocks[2:]] == [300, 296, 299]
+    assert thinks(timed("300d5", "0:05:00", "0:04:56", "0:04:59")) == [None, 9, 6]
+
+
+def test_a_last_period_with_a_number_of_moves_repeats():
+    whites = spent("2/600", *[10] * 9).clocks[2::2]
+    assert [clock.left_s for clock in whites] == [590, 1180, 1170, 1760, 1750]
+    assert thinks(timed("2/600", "0:09:50", "0:09:50", "0:19:30")) == [10, 10, 20]
+
+
+def test_a_wait_for_the_round_that_is_written_as_a_think_changes_no_control():
+    game = game_of('[TimeControl "900+10"]\n\n1. e4 {[%clk 0:15:20] [%emt 0:53:26]} *')
+    assert game.clocks[2][:4] == (900, 10, 920, 0)
+
+
+def test_a_clock_in_hours_and_minutes_may_change_to_minutes_and_seconds():
+    game = timed("1800+0", "0:29", "0:30", "0:21", "0:28", "19:45", "0:25")
+    assert game.left_s == (1740, 1800, 1260, 1680, 1185, 1500)

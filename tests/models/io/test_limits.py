@@ -87,3 +87,10 @@ def test_a_zip_archive_is_named_as_one(tmp_path):
     (tmp_path / "x").write_bytes(b"PK\x03\x04" + GOOD.encode())
     with pytest.raises(InputError, match="zip archive"):
         list(read_games([tmp_path / "x"]))
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, pyzstd.compress])
+def test_a_compressed_flood_of_tiny_games_is_refused_before_any_is_read(tmp_path, compress):
+    (tmp_path / "x").write_bytes(compress(GOOD.encode() * 40_000) * 40)
+    with pytest.raises(InputError, match="unpacks to over 200 times"):
+        next(read_games([tmp_path / "x"]))

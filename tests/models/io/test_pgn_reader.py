@@ -52,10 +52,12 @@ def test_a_file_as_people_have_it_reads_like_a_clean_one(tmp_path, text, copies,
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress, pyzstd.compress])
-def test_encodings_and_compression_are_told_from_the_content(tmp_path, encoding, compress):
+def test_encodings_and_compression_are_told_from_the_content(tmp_path, encoding, compress, logs):
     (tmp_path / "games").write_bytes(compress(CLEAN.encode(encoding)))
     (game,) = read_games([tmp_path / "games"])
     assert (game.white.name, game.moves[-1]) == ("Müller", "e1g1")
+    warnings = [entry["doubt"].partition(";")[0] for entry in logs]
+    assert warnings == ['the name "Müller" is not in UTF-8'] * (encoding == "cp1252")
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, pyzstd.compress])

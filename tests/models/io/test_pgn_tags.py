@@ -130,3 +130,12 @@ def test_an_export_gives_the_opening_the_team_and_the_start_in_either_unit(creat
     game = decode_game(msgspec.json.encode(export)).read().game
     assert (game.opening, game.eco, game.white.team) == ("Sicilian", "B20", "leeds")
     assert game.began == "2026-09-21T14:13:20"
+
+
+@pytest.mark.parametrize(
+    ("tag", "game_id"),
+    [("0a1b2c3d4e5f-2", "0a1b2c3d4e5f-2"), ("Rr12Rr34/Gg56Gg78", "Rr12Rr34/Gg56Gg78"), ("17", "")],
+)
+def test_an_export_of_ours_keeps_its_ids_and_its_server(tag, game_id):
+    game = reading(GameId=tag, Site="lichess.org").game
+    assert (game.id, game.pool.name) == (game_id, "LICHESS")
