@@ -5,6 +5,7 @@ import json
 import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
+from math import inf
 
 import chess
 from aiohttp import web
@@ -12,6 +13,7 @@ from aiohttp import web
 from kibitzd_models.game.time_control import TimeControl
 
 DELAY = 3
+EMPTY_CHAPTER = '[Event "Open"]\n[Result "*"]\n[GameURL "{}/chapter1"]\n\n *\n\n\n'
 POOLS = {"game": 8, "download": 2, "broadcast": 2}
 
 
@@ -82,6 +84,12 @@ class FakeLichess:
         self.games, self.users, self.teams, self.tournaments = {}, set(), {}, {}
         self.tv, self.tv_lists_featured = {}, True
         self.rounds, self.finished_rounds, self.events = defaultdict(dict), set(), {}
+        self.groups = {}  # each one's events
+        self.round_dates = {}  # what to say of a round in place of the usual
+        self.typed_in = defaultdict(dict)  # games of a round whose last change was not streamed
+        self.descriptions_left = 1_000_000  # to a client without a token
+        self.games_per_s = None  # of downloads
+        self.tv_idle_s = None  # after which a quiet feed is dropped
         self.canned = {}  # a path's status and body, served before anything else
         self.requests, self.faults = [], []
         self.open, self.most_open = Counter(), Counter()
@@ -118,6 +126,10 @@ class FakeLichess:
         self.rounds[round_id][script.id] = script.pgn(plies, GameURL=url, **options)
         self.notify()
 
+    def type_result(self, round_id, script):
+        url = f"https://lichess.org/broadcast/open/round/{round_id}/{script.id}"
+        self.typed_in[round_id][script.id] = script.pgn(GameURL=url)
+
     def drop_connections(self):
         for transport in self._connections:
             transport.abort()
@@ -148,6 +160,8 @@ class FakeLichess:
                 web.get("/api/{kind:tournament|swiss}/{id}/games", self._tournament_games),
                 web.get("/api/stream/broadcast/{kind}/{id}.pgn", self._stream_broadcast),
                 web.get("/api/broadcast/round/{id}.pgn", self._round_pgn),
+                web.get("/api/broadcast/{id}.pgn", self._event_pgn),
+                web.get("/api/broadcast", self._official),
                 web.get("/api/broadcast/top", self._top),
                 web.get("/api/broadcast/-/-/{id}", self._round),
                 web.get("/api/broadcast/{id}", self._event),
@@ -211,12 +225,20 @@ class FakeLichess:
             changed = self._changed
             for message in messages:
                 if message is None:
-                    await changed.wait()
+                    try:
+                        await asyncio.wait_for(
+                            changed.wait(), self.tv_idle_s if pool == "tv" else None
+                        )
+                    except TimeoutError:
+                        request.transport.abort()
+                        break
                     changed = self._changed
                 elif not self.silent:
                     # In two pieces, so that messages and characters straddle reads.
                     await response.write(keep_alive + message[: len(message) // 2])
                     await response.write(message[len(message) // 2 :])
+                    if pool == "download" and self.games_per_s:
+                        await asyncio.sleep(1 / self.games_per_s)
             return response
 
     async def _download(self, request, games):
@@ -319,28 +341,50 @@ class FakeLichess:
     async def _tournament(self, request):
         event = self.tournaments[request.match_info["id"]]
         if request.match_info["kind"] == "tournament":
-            return web.json_response(
-                {"isFinished": True} if event.get("finished") else {"secondsToFinish": 60}
-            )
+            state = {"isFinished": True} if event.get("finished") else {"secondsToFinish": 60}
+            return web.json_response(state | {"fullName": "Spring Arena"})
         ongoing = sum(not self.games[i].over for i in event["games"])
         status = "finished" if event.get("finished") else "started"
-        return web.json_response({"status": status, "round": event["round"], "nbOngoing": ongoing})
+        return web.json_response(
+            {
+                "name": "Spring Swiss",
+                "status": status,
+                "round": event["round"],
+                "nbOngoing": ongoing,
+            }
+        )
 
     async def _tournament_games(self, request):
         arena = request.match_info["kind"] == "tournament"
         ids = self.tournaments[request.match_info["id"]]["games"][:: -1 if arena else 1]
-        moves = request.query.get("moves") != "false"
+        moves, clocks = request.query.get("moves") != "false", request.query.get("clocks") == "true"
         return await self._download(
-            request, [self.games[i].export(moves=moves, arena=arena) for i in ids]
+            request, [self.games[i].export(moves=moves, clocks=clocks, arena=arena) for i in ids]
         )
 
+    def _rounds_of(self, kind, name):
+        if kind == "round":
+            return [self._round_json(name)["id"]]
+        events = self.groups[name] if kind == "group" else [name]
+        return [round_id for event in events for round_id in self.events[event]]
+
+    def _pgns(self, round_id):
+        """A round with no games has one empty chapter."""
+        empty = EMPTY_CHAPTER.format(f"https://lichess.org/broadcast/open/round/{round_id}")
+        return list((self.rounds[round_id] | self.typed_in[round_id]).values()) or [empty]
+
     async def _stream_broadcast(self, request):
-        name = request.match_info["id"]
-        # An event's rounds are fixed on connecting.
-        rounds = list(self.events[name]) if request.match_info["kind"] == "tour" else [name]
+        kind, an_hour_ago = request.match_info["kind"], 1000 * (time.time() - 3600)
+        # An event's rounds are fixed on connecting, without those that ended a while ago.
+        rounds = [
+            round_id
+            for round_id in self._rounds_of(kind, request.match_info["id"])
+            if kind == "round" or self._round_json(round_id).get("finishedAt", inf) > an_hour_ago
+        ]
 
         def messages():
-            sent = set()
+            sent = {pgn for r in rounds for pgn in self.rounds[r].values()}
+            yield from [pgn.encode() for r in rounds for pgn in self._pgns(r)]
             while True:
                 for pgn in [pgn for r in rounds for pgn in self.rounds[r].values()]:
                     if pgn not in sent:
@@ -350,26 +394,70 @@ class FakeLichess:
 
         return await self._push(request, "broadcast", messages(), b" ")
 
-    async def _round_pgn(self, request):
-        if (round_id := request.match_info["id"]) not in self.rounds:
-            raise KeyError(round_id)
-        return web.Response(text="".join(self.rounds[round_id].values()))
+    async def _round_pgn(self, request, kind="round"):
+        rounds = self._rounds_of(kind, request.match_info["id"])
+        pgns = [pgn.encode() for round_id in rounds for pgn in self._pgns(round_id)]
+        return await self._push(request, "download", pgns, b"")
+
+    async def _event_pgn(self, request):
+        return await self._round_pgn(request, "tour")
 
     def _round_json(self, round_id):
         if round_id not in self.rounds:
             raise KeyError(round_id)
         state = {"finishedAt": 1} if round_id in self.finished_rounds else {"ongoing": True}
-        return {"id": round_id, **state}
+        return {"id": round_id, **self.round_dates.get(round_id, state)}
+
+    def _event_json(self, event, *, in_full=False):
+        """Lists give only the name of an event's group."""
+        described = {"tour": {"id": event}}
+        for group, events in self.groups.items():
+            if event in events:
+                whole = {"id": group, "name": "Festival", "tours": [{"id": e} for e in events]}
+                described["group"] = whole if in_full else f"Festival {group}"
+        return described
+
+    def _every_event(self):
+        """With one for each round that a test has not put in any."""
+        placed = {round_id for rounds in self.events.values() for round_id in rounds}
+        return self.events | {f"e{r[1:]}": [r] for r in self.rounds if r not in placed}
+
+    def _description(self, request, content):
+        if "Authorization" not in request.headers:
+            if not self.descriptions_left:
+                advice = "Use an oauth token to get more requests."
+                return web.json_response({"error": advice}, status=429)
+            self.descriptions_left -= 1
+        return web.json_response(content)
 
     async def _round(self, request):
-        return web.json_response({"round": self._round_json(request.match_info["id"])})
+        described = {"round": self._round_json(round_id := request.match_info["id"])}
+        (event,) = (event for event, rounds in self._every_event().items() if round_id in rounds)
+        return self._description(request, described | self._event_json(event, in_full=True))
 
     async def _event(self, request):
-        rounds = self.events[request.match_info["id"]]
-        return web.json_response({"rounds": [self._round_json(round_id) for round_id in rounds]})
+        rounds = list(map(self._round_json, self.events[event := request.match_info["id"]]))
+        return self._description(
+            request, {"rounds": rounds} | self._event_json(event, in_full=True)
+        )
 
     async def _top(self, request):
-        return web.json_response({"active": [{"round": self._round_json(r)} for r in self.rounds]})
+        """One round of each event, and of each group."""
+        hidden = {event for events in self.groups.values() for event in events[1:]}
+        active = [
+            self._event_json(event) | {"round": self._round_json(rounds[-1])}
+            for event, rounds in self._every_event().items()
+            if event not in hidden
+        ]
+        return web.json_response({"active": active})
+
+    async def _official(self, request):
+        events = [
+            self._event_json(event) | {"rounds": list(map(self._round_json, rounds))}
+            for event, rounds in self._every_event().items()
+        ]
+        live = [event for event in events if any("ongoing" in one for one in event["rounds"])]
+        return await self._download(request, live if "live" in request.query else events)
 
 
 def _line(message):

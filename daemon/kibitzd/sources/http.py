@@ -35,14 +35,29 @@ def open_session(settings: Settings) -> aiohttp.ClientSession:
 
 
 @contextmanager
-def transient_errors() -> Iterator[None]:
+def transient_errors(*, reached_before: bool = True) -> Iterator[None]:
+    """A certificate that cannot be checked is a refusal, unless the server has been reached.
+
+    If it has, the cause is more likely a network's sign-in page, which will go away.
+    """
     try:
         yield
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise (Unavailable if reached_before else Refused)(certificate_advice(error)) from error
     except TimeoutError as error:
         raise Unavailable("the connection went silent") from error
     except (aiohttp.ClientError, OSError) as error:
         # Not `repr`, which can include the request's headers and so the token.
         raise Unavailable(f"{type(error).__name__}: {error}") from error
+
+
+def certificate_advice(error: aiohttp.ClientConnectorCertificateError) -> str:
+    cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+    return (
+        f"the certificate of {error.host} is not trusted ({cause}); check this machine's date and "
+        "install its root certificates (the package ca-certificates, or Install "
+        "Certificates.command for Python on macOS), or name a file of them in SSL_CERT_FILE"
+    )
 
 
 async def read_body(response: aiohttp.ClientResponse) -> bytes:

@@ -60,10 +60,10 @@ class Ingest:
         """Sources that can wait do so here while the backlog is long."""
         await self._changes.wait_for_room()
 
-    def warn_once(self, problem: str | None) -> None:
+    def warn_once(self, problem: str | None, event: str = "bad game") -> None:
         """A source sends a faulty game again with each poll."""
         if problem and self._is_new(problem):
-            log.warning("bad game", problem=problem)
+            log.warning(event, problem=problem)
 
     def warn_about(self, reading: ParsedGame) -> None:
         self.warn_once(reading.problem)

@@ -14,6 +14,7 @@ from kibitzd.sources.game_filter import GameFilter
 from kibitzd.sources.http import Refused
 from kibitzd.sources.ingest import Ingest
 from kibitzd.sources.lichess import discovery
+from kibitzd.sources.lichess.broadcast_directory import BroadcastDirectory
 from kibitzd.sources.lichess.broadcasts import BroadcastSource, stream_slots, warn_if_no_token
 from kibitzd.sources.lichess.client import LichessClient
 from kibitzd.sources.lichess.games import GameFollower
@@ -68,6 +69,7 @@ class SourceRunner:
         self._session, self._lichess, self._ingest = session, lichess, ingest
         self._outage_log, self._game_filter, self._once = outage_log, game_filter, once
         self._slots, self._token_mentioned = stream_slots(lichess), False
+        self._directory = BroadcastDirectory(lichess)
         self.games = GameFollower(lichess, ingest)
         self._failures: dict[Target, str] = {}
         self._discovered: dict[Target, set[str]] = defaultdict(set)  # the sources that each found
@@ -181,16 +183,14 @@ class SourceRunner:
                 await discovery.keep_finding(
                     lichess,
                     partial(discovery.running_arenas, lichess, self._game_filter.collects_speed),
-                    lambda found: self._tournament(
-                        Target(TargetKind.ARENA, found), collecting=True
-                    ),
+                    partial(self._tournament, collecting=True),
                     once=once,
                 )
             case TargetKind.BROADCASTS:
                 await discovery.keep_finding(
                     lichess,
-                    partial(discovery.running_rounds, lichess),
-                    lambda found: self._broadcast(Target(TargetKind.ROUND, found), collecting=True),
+                    self._directory.current,
+                    partial(self._broadcast, collecting=True),
                     once=once,
                 )
 
@@ -216,7 +216,15 @@ class SourceRunner:
         if not self._token_mentioned:
             warn_if_no_token(self._lichess)
             self._token_mentioned = True
-        broadcast = BroadcastSource(self._lichess, self._ingest, self._slots, target, wanted=wanted)
+        broadcast = BroadcastSource(
+            self._lichess,
+            self._directory,
+            self._ingest,
+            self._slots,
+            target,
+            wanted=wanted,
+            current_only=collecting,
+        )
         await broadcast.run(once=self._once)
 
     async def _people(self, people: PlayerGroup) -> None:

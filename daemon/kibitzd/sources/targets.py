@@ -33,6 +33,8 @@ _PAGES = (
     "features",
     "variants",
 )
+# Lichess has its main pages in each language too, as /fr/tv.
+_LANGUAGE = re.compile(r"^(?!api/|tv/)[a-z]{2,3}(?:-[A-Za-z]{2})?/")
 _FORMS = "tv, tv:CHANNEL, @USER, arenas, broadcasts, a Lichess address, or a PGN file or address"
 
 
@@ -83,8 +85,9 @@ _PATHS = (
     (TargetKind.ARENA, rf"tournament/{_ID}"),
     (TargetKind.SWISS, rf"swiss/{_ID}(?:/.*)?"),
     (TargetKind.ROUND, rf"api/(?:stream/)?broadcast/round/{_ID}\.pgn"),
-    (TargetKind.ROUND, rf"broadcast/[^/]+/[^/]+/{_ID}(?:/\w{{8}}|\.pgn)?"),
-    (TargetKind.EVENT, rf"broadcast/[^/]+/{_ID}"),
+    (TargetKind.ROUND, rf"(?:embed/)?broadcast/[^/]+/[^/]+/{_ID}(?:/\w{{8}}|\.pgn)?"),
+    (TargetKind.EVENT, rf"api/(?:stream/)?broadcast/(?:tour/|group/)?{_ID}\.pgn"),
+    (TargetKind.EVENT, rf"(?:embed/)?broadcast/[^/]+/{_ID}"),
     (TargetKind.ARENAS, r"tournament()"),
     (TargetKind.BROADCASTS, r"broadcast()"),
     (TargetKind.GAME, rf"(?:embed/(?:game/)?|game/export/)?{_ID}(?:[\w-]{{4}})?(?:/white|/black)?"),
@@ -142,7 +145,7 @@ def _address(url: str, lichess_url: str) -> Target:
         raise InputError(f"{url!r} is not an address: {error}") from error
     public = parts.hostname in ("lichess.org", "www.lichess.org")
     if public or parts.netloc == urlsplit(lichess_url).netloc:
-        path = parts.path.strip("/")
+        path = _LANGUAGE.sub("", parts.path.strip("/"))
         for kind, pattern in _PATHS:
             if (found := re.fullmatch(pattern, path, re.ASCII)) and found[1] not in _PAGES:
                 return _tv(found[1]) if kind is TargetKind.TV else Target(kind, found[1])

@@ -7,8 +7,8 @@ import msgspec
 import structlog
 
 from kibitzd.sources.http import Refused
-from kibitzd.sources.lichess.broadcasts import RoundJson
 from kibitzd.sources.lichess.client import LichessClient
+from kibitzd.sources.targets import Target, TargetKind
 from kibitzd_models.game import CHESS960, STANDARD
 from kibitzd_models.game.time_control import TimeControl
 
@@ -37,61 +37,53 @@ class _Arenas(msgspec.Struct):
     started: list[_Arena] = []
 
 
-class _Active(msgspec.Struct):
-    round: RoundJson = msgspec.field(default_factory=RoundJson)
-
-
-class _Top(msgspec.Struct):
-    active: list[_Active] = []
-
-
-async def running_arenas(lichess: LichessClient, wants_speed: Callable[[str], bool]) -> list[str]:
-    """The busiest first."""
+async def running_arenas(
+    lichess: LichessClient, wants_speed: Callable[[str], bool]
+) -> dict[Target, set[str]]:
+    """The busiest first. An arena is its own only round."""
     arenas = (await lichess.json("/api/tournament", _Arenas)).started
-    return [
-        arena.id
+    return {
+        Target(TargetKind.ARENA, arena.id): {arena.id}
         for arena in sorted(arenas, key=lambda arena: -arena.nb_players)
         if arena.variant.key in (STANDARD, CHESS960, "fromPosition")
         and wants_speed(TimeControl.of(arena.clock.limit, arena.clock.increment).speed)
-    ]
-
-
-async def running_rounds(lichess: LichessClient) -> list[str]:
-    """In Lichess's order, the most prominent first."""
-    top = await lichess.json("/api/broadcast/top", _Top)
-    return [active.round.id for active in top.active if active.round.ongoing]
+    }
 
 
 async def keep_finding(
     lichess: LichessClient,
-    search: Callable[[], Awaitable[list[str]]],
-    follow: Callable[[str], Coroutine[None, None, None]],
+    search: Callable[[], Awaitable[dict[Target, set[str]]]],
+    follow: Callable[[Target], Coroutine[None, None, None]],
     *,
     once: bool,
 ) -> None:
-    """With `once`, follows only what the first search finds."""
-    begun: set[str] = set()
-    running: set[str] = set()
+    """`search` gives events with their running rounds. With `once`, it is made only once.
 
-    async def follow_one(event_id: str) -> None:
+    An event that has been left is followed again only for a round that it did not have before.
+    """
+    begun: set[str] = set()
+    running: set[Target] = set()
+
+    async def follow_one(event: Target) -> None:
         try:
-            await follow(event_id)
-        except Refused as refusal:
-            log.warning("skipping an event", id=event_id, cause=str(refusal))
-        except Exception:
-            log.exception("skipping an event", id=event_id)
+            await follow(event)
+        except* Refused as refusals:
+            log.warning("skipping an event", id=event.name, cause=str(refusals.exceptions[0]))
+        except* Exception:
+            log.exception("skipping an event", id=event.name)
         finally:
-            running.remove(event_id)
+            running.remove(event)
 
     found = await search()
     async with asyncio.TaskGroup() as events:
         while True:
-            begun &= {*found, *running}
-            for event_id in [new for new in found if new not in begun][: MAX_EVENTS - len(running)]:
-                log.info("found an event", id=event_id)
-                begun.add(event_id)
-                running.add(event_id)
-                events.create_task(follow_one(event_id))
+            begun &= set().union(*found.values())
+            new = [event for event in found if event not in running and found[event] - begun]
+            for event in new[: MAX_EVENTS - len(running)]:
+                log.info("found an event", id=event.name)
+                begun |= found[event]
+                running.add(event)
+                events.create_task(follow_one(event))
             if once:
                 return
             await asyncio.sleep(

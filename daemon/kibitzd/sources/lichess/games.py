@@ -13,7 +13,7 @@ import structlog
 from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.http import Refused, Unavailable
 from kibitzd.sources.ingest import Ingest
-from kibitzd.sources.lichess.client import PAUSES_WITHOUT_STREAMS, LichessClient, Throttled, decode
+from kibitzd.sources.lichess.client import PAUSES_AFTER_THROTTLING, LichessClient, Throttled, decode
 from kibitzd.tracking.messages import (
     GAME,
     Dropped,
@@ -29,6 +29,7 @@ from kibitzd_models.io.lichess_json import GameJson
 
 log = structlog.get_logger()
 LAG_PLIES = 3
+GAME_DETAILS = {"clocks": "true", "opening": "true"}  # what exports leave out unless asked
 # Lichess takes 300, but sends 30 a second, and every other request waits meanwhile.
 _IDS_PER_POLL = 100
 _POLLS_PER_CHECK = 15  # A pushed game is still polled now and then: no stream reports an abort.
@@ -150,7 +151,7 @@ class GameFollower:
         missing = set(ids)
         for game_id in missing & self._games.keys():
             self._games[game_id].unconfirmed = False
-        lines = self._lichess.export("/api/games/export/_ids", ",".join(ids), clocks="true")
+        lines = self._lichess.export("/api/games/export/_ids", ",".join(ids), params=GAME_DETAILS)
         try:
             async with aclosing(lines):
                 async for line in lines:
@@ -233,7 +234,7 @@ class GameFollower:
                     followed.streamable, followed.unconfirmed = False, True
                     return
                 except Throttled:
-                    rest_s = PAUSES_WITHOUT_STREAMS * self._lichess.settings.pause_s
+                    rest_s = PAUSES_AFTER_THROTTLING * self._lichess.settings.pause_s
                     self._no_streams_until = time.monotonic() + rest_s
                     return
                 except Unavailable as fault:

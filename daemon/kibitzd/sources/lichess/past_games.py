@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
+from math import inf
 from pathlib import Path
 
 import berserk
@@ -23,7 +24,8 @@ log = structlog.get_logger()
 PAGE = 40  # two seconds' worth
 _PAGE_GAP_S = 0.25
 _RESUMABLE_FOR_S = 86400
-_MAX_READ_PER_WANTED = 5  # so that a player of other variants is not read to the end
+# So that a player of other variants or speeds is not read to the end.
+_MAX_READ_PER_WANTED, _MAX_READ_PER_FILTERED = 5, 25
 
 
 async def download_past_games(
@@ -33,6 +35,7 @@ async def download_past_games(
     count: int,
     before: str | None,
     folder: Path,
+    wanted: Callable[[Game], bool] | None = None,
 ) -> dict[str, list[Game]]:
     """Each player's latest games. A download that was cut off goes on from its last page."""
     until = datetime.fromisoformat(before).replace(tzinfo=UTC) if before else datetime.now(UTC)
@@ -43,7 +46,7 @@ async def download_past_games(
             try:
                 if parse_user(name) != name:
                     raise Refused(f"{name!r} is not a Lichess user name; give files instead")
-                pages = _Pages(folder / f"{key}.{before or 'latest'}.ndjson")
+                pages = _Pages(folder / f"{key}.{before or 'latest'}.ndjson", wanted)
                 await _download(lichess, name, count, round(1000 * until.timestamp()), pages)
                 histories[key] = pages
             except Refused as refusal:
@@ -52,18 +55,18 @@ async def download_past_games(
 
 
 class _Pages:
-    def __init__(self, path: Path) -> None:
-        self._path, self.exports = path, list[GameJson]()
+    def __init__(self, path: Path, wanted: Callable[[Game], bool] | None) -> None:
+        self._path, self.wanted, self.exports = path, wanted, list[GameJson]()
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and path.stat().st_mtime > time.time() - _RESUMABLE_FOR_S:
             *whole, _cut_off = path.read_bytes().split(b"\n")
             self.exports = [msgspec.json.decode(line, type=GameJson) for line in whole]
         path.write_bytes(msgspec.json.Encoder().encode_lines(self.exports))
-        self.games = _playable(self.exports)
+        self.games = self._usable(self.exports)
 
     def add(self, page: list[GameJson]) -> None:
         self.exports += page
-        self.games += _playable(page)
+        self.games += self._usable(page)
         with self._path.open("ab") as file:
             file.write(msgspec.json.Encoder().encode_lines(page))
 
@@ -71,23 +74,30 @@ class _Pages:
         self._path.unlink()
         return self.games
 
-
-def _playable(exports: list[GameJson]) -> list[Game]:
-    return [game for export in exports if (game := export.read().game) and game.playable]
+    def _usable(self, exports: list[GameJson]) -> list[Game]:
+        games = [game for export in exports if (game := export.read().game) and game.playable]
+        return list(filter(self.wanted, games)) if self.wanted else games
 
 
 async def _download(
     lichess: LichessClient, name: str, count: int, until_ms: int, pages: _Pages
 ) -> None:
+    limit = count * (_MAX_READ_PER_FILTERED if pages.wanted else _MAX_READ_PER_WANTED)
     with progress(f"fetching {name}", count, "games", len(pages.games)) as bar:
         while (had := len(pages.games)) < count:
-            if len(pages.exports) >= _MAX_READ_PER_WANTED * count:
-                log.warning("stopping, as most games are of other variants", player=name, found=had)
+            if len(pages.exports) >= limit:
+                log.warning(
+                    "stopping, as most games are of other variants or speeds",
+                    player=name,
+                    found=had,
+                )
                 return
             passed_over = len(pages.exports) - had  # As many again may be.
             wanted = min(PAGE, count - had + passed_over)
             older_than = min([until_ms, *(export.created_at for export in pages.exports)])
-            page = await lichess.call(f"the user {name}", partial(_page, name, older_than, wanted))
+            page = await lichess.call(
+                f"the user {name}", partial(_page, name, None, older_than, wanted)
+            )
             pages.add(page)
             bar.update(min(count, len(pages.games)) - had)
             if len(page) < wanted:
@@ -95,11 +105,36 @@ async def _download(
             await asyncio.sleep(_PAGE_GAP_S)
 
 
-def _page(name: str, older_than_ms: int, count: int, client: berserk.Client) -> list[GameJson]:
+async def games_between(
+    lichess: LichessClient, name: str, since_ms: int | None, until_ms: int | None
+) -> AsyncIterator[GameJson]:
+    """A player's finished games that began in that time, the newest first."""
+    while True:
+        page = await lichess.call(
+            f"the user {name}", partial(_page, name, since_ms, until_ms, PAGE)
+        )
+        for export in page:
+            yield export
+        oldest_ms = min((export.created_at for export in page), default=0)
+        if len(page) < PAGE or not 0 < oldest_ms < (until_ms or inf):
+            return
+        until_ms = oldest_ms
+        await asyncio.sleep(_PAGE_GAP_S)
+
+
+def _page(
+    name: str, since_ms: int | None, older_than_ms: int | None, count: int, client: berserk.Client
+) -> list[GameJson]:
     # With a filter such as `perf_type`, Lichess goes by the time of a game's last move instead of
     # its start, and paging would skip games.
     exports = client.games.export_by_player(
-        name, as_pgn=False, until=older_than_ms - 1, max=count, clocks=True
+        name,
+        as_pgn=False,
+        since=since_ms,
+        until=older_than_ms and older_than_ms - 1,
+        max=count,
+        clocks=True,
+        opening=True,
     )
     # berserk turns Lichess's milliseconds into dates.
     return [

@@ -13,6 +13,7 @@ from kibitzd.sources import health
 from kibitzd.sources.http import Refused
 from kibitzd.sources.lichess.client import LichessClient
 from kibitzd.sources.lichess.games import GameFollower
+from kibitzd.sources.lichess.past_games import games_between
 from kibitzd.sources.outage_log import OutageLog
 from kibitzd.sources.player_list import listed_names
 from kibitzd.sources.targets import parse_user
@@ -166,21 +167,15 @@ def _report_unknown(names: Iterable[str], statuses: list[_Status]) -> list[str]:
 async def _games_since(
     lichess: LichessClient, name: str, since: float, outage_log: OutageLog
 ) -> list[str]:
+    game_ids: list[str] = []
     try:
-        exports = await lichess.call(
-            f"the games of {name}",
-            lambda client: list(
-                client.games.export_by_player(
-                    name, as_pgn=False, since=int(1000 * since), max=_MAX_MISSED, moves=False
-                )
-            ),
-        )
+        async for export in games_between(lichess, name, int(1000 * since), None):
+            if len(game_ids) == _MAX_MISSED:
+                cause = f"only the last {_MAX_MISSED} games were fetched"
+                outage_log.record_gap(f"@{name}", since, time.time(), cause)
+                break
+            game_ids.append(export.id)
     except Refused as refusal:
         log.warning("could not look for missed games", player=name, cause=str(refusal))
         outage_log.record_gap(f"@{name}", since, time.time(), "Lichess refused the player's games")
-        return []
-    if len(exports) == _MAX_MISSED:
-        outage_log.record_gap(
-            f"@{name}", since, time.time(), f"only the last {_MAX_MISSED} games were fetched"
-        )
-    return [export["id"] for export in exports if isinstance(export, dict)]
+    return game_ids

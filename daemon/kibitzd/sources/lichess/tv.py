@@ -1,7 +1,9 @@
 """Lichess TV: the one feed without a delay, and without history, endings or time controls."""
 
 import asyncio
+import time
 from contextlib import aclosing, suppress
+from math import inf
 
 import msgspec
 
@@ -9,7 +11,7 @@ from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.http import Refused, Unavailable
 from kibitzd.sources.ingest import Ingest
 from kibitzd.sources.lichess.client import LichessClient, decode
-from kibitzd.sources.lichess.games import GameFollower, PositionJson
+from kibitzd.sources.lichess.games import GAME_DETAILS, GameFollower, PositionJson
 from kibitzd.sources.targets import Target
 from kibitzd.tracking.messages import Feed, Pairing, Snapshot
 from kibitzd_models.game import CHESS960, STANDARD, Game, Pool
@@ -46,10 +48,11 @@ class TvSource:
         backoff = Backoff(self._lichess.settings.backoff_s)
         path = "/api/tv/feed" if self._channel == "best" else f"/api/tv/{self._channel}/feed"
         while True:
+            heard_at = inf
             try:
                 async with aclosing(self._lichess.stream(path)) as lines:
                     async for text in lines:
-                        line = decode(text, _Line) or _Line()
+                        line, heard_at = decode(text, _Line) or _Line(), time.monotonic()
                         if line.t == "featured" and line.d.id:
                             if once and self._featured not in (None, line.d.id):
                                 return
@@ -61,7 +64,10 @@ class TvSource:
                 cause = fault
             finally:
                 self._off_air()
-            await backoff.wait(self._feed.source, cause)
+            # TV sends no keep-alives, so in a long think one end or the other closes the
+            # connection. That is an outage only if it cannot be opened again.
+            if time.monotonic() - heard_at < self._lichess.settings.poll_s:
+                await backoff.wait(self._feed.source, cause)
 
     def _feature(self, game_id: str, data: _Data, tasks: asyncio.TaskGroup) -> None:
         self._off_air()
@@ -86,7 +92,9 @@ class TvSource:
         """The channel's list is not delayed, unlike exports, but the game may not be on it."""
         if not self._ingest.tracker.needs_history(game_id):
             return
-        lines = self._lichess.export(f"/api/tv/{self._channel}", nb="30", clocks="true")
+        lines = self._lichess.export(
+            f"/api/tv/{self._channel}", params={"nb": "30", **GAME_DETAILS}
+        )
         with suppress(Unavailable, Refused):
             async with aclosing(lines):
                 async for line in lines:

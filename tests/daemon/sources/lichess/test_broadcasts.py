@@ -1,13 +1,20 @@
 import threading
+import time
+from contextlib import closing
 
 import pytest
 
 from kibitzd.sources.http import read_messages
-from kibitzd.sources.lichess import broadcasts
+from kibitzd.sources.lichess import broadcast_games
+from kibitzd.sources.lichess.broadcast_directory import Round, event_is_over
+from kibitzd_models.game import Pool
+from kibitzd_pipelines.storage.archive import Archive
 from support.daemon import standing_moves, until
 from support.games import OPERA, random_script, scripted
 
 ROUND = "https://lichess.org/broadcast/open/round-1/round001"
+EVENT, GROUP = (f"https://lichess.org/broadcast/open/{id_}" for id_ in ("event001", "group001"))
+QUICK_CHECKS = {"discover_s": 0.01}
 
 
 def lines(events):
@@ -92,6 +99,7 @@ async def test_a_finished_broadcast_is_read_with_or_without_its_description(
     script = random_script(1)
     lichess.broadcast("round001", script)
     lichess.events["event001"], lichess.finished_rounds = ["round001"], {"round001"}
+    lichess.round_dates["round001"] = {"finishedAt": days_ago(0.01)}
     for path in () if described else ("-/-/round001", "event001", "round/round001.pgn"):
         lichess.canned[f"/api/broadcast/{path}"] = 401, b""
     async with watch(target) as daemon:
@@ -146,13 +154,13 @@ async def test_the_games_of_a_round_that_is_given_up_are_dropped(watch, lichess)
 
 
 async def test_a_whole_round_is_not_parsed_on_the_event_loop(watch, lichess, monkeypatch):
-    threads, read_bytes = set(), broadcasts.read_bytes
+    threads, read_bytes = set(), broadcast_games.read_bytes
 
     def spy(*arguments):
         threads.add(threading.current_thread())
         return read_bytes(*arguments)
 
-    monkeypatch.setattr(broadcasts, "read_bytes", spy)
+    monkeypatch.setattr(broadcast_games, "read_bytes", spy)
     lichess.broadcast("round001", random_script(1), 2)
     async with watch(ROUND, broadcast_streams=0) as daemon:
         await daemon.sees("move", 2)
@@ -169,3 +177,168 @@ async def test_messages_are_the_same_wherever_the_reads_fall(size):
 
     messages = [message async for message in read_messages(chunks(), b"\n\n\n")]
     assert messages == [b"one\n\n1. e4", b"two", b"three"]
+
+
+def days_ago(days):
+    return round(1000 * (time.time() - 86400 * days))
+
+
+@pytest.fixture
+def festival(lichess):
+    """A group of two sections, each with one running game."""
+    scripts = {f"round00{n}": random_script(n, 8) for n in (1, 2)}
+    for round_id, script in scripts.items():
+        lichess.broadcast(round_id, script, 4)
+    lichess.events = {"event001": ["round001"], "event002": ["round002"]}
+    lichess.groups["group001"] = list(lichess.events)
+    return scripts
+
+
+async def test_a_group_is_followed_on_one_stream_until_its_last_round_ends(
+    watch, lichess, festival
+):
+    async with watch(GROUP, **QUICK_CHECKS) as daemon:
+        await daemon.sees("move", 8)
+        lichess.broadcast("round003", late := random_script(3, 8))
+        lichess.events["event002"].append("round003")
+        await daemon.sees("game_ended")
+        for round_id, script in festival.items():
+            lichess.broadcast(round_id, script)
+        lichess.finished_rounds |= set(lichess.rounds)
+        events = await daemon.exits()
+    assert list(lines(events).values()) == [s.ucis for s in (*festival.values(), late)]
+    assert lichess.most_open["broadcast"] == 1 and not daemon.service.ingest.failed
+
+
+async def test_a_group_gains_rounds_though_lichess_describes_nothing(watch, lichess, festival):
+    lichess.descriptions_left = 0
+    async with watch(GROUP, once=False, **QUICK_CHECKS) as daemon:
+        await daemon.sees("move", 8)
+        lichess.broadcast("round003", random_script(3, 8))
+        lichess.events["event002"].append("round003")
+        for round_id, script in festival.items():
+            lichess.broadcast(round_id, script)
+        await daemon.sees("game_ended", 3)
+
+
+@pytest.mark.parametrize(
+    ("descriptions", "streams", "sources"),
+    [(100, 2, {"group001"}), (100, 0, {"group001"}), (0, 2, {"round001", "round002"})],
+)
+async def test_every_section_of_a_group_is_found(
+    watch, lichess, festival, descriptions, streams, sources
+):
+    lichess.descriptions_left = descriptions
+    async with watch("broadcasts", broadcast_streams=streams) as daemon:
+        await daemon.sees("move", 8)
+        for round_id, script in festival.items():
+            lichess.broadcast(round_id, script)
+        await daemon.exits()
+    assert len(daemon.events("game_ended")) == 2
+    assert {
+        e["source"].removeprefix("broadcast:") for e in daemon.events("game_started")
+    } == sources
+
+
+async def test_a_mistyped_event_is_an_error(watch, logs):
+    async with watch(EVENT) as daemon:
+        await daemon.exits()
+    (error,) = [entry for entry in logs if entry["log_level"] == "error"]
+    assert "event001" in error["cause"] and "check the address" in error["cause"]
+
+
+async def test_a_round_that_lichess_will_not_describe_is_streamed_and_stops_no_other_target(
+    watch, lichess, logs
+):
+    lichess.descriptions_left, script = 0, random_script(1, 8)
+    lichess.broadcast("round001", script, 4)
+    other = lichess.start(random_script(2, 8), played=5).script
+    async with watch(ROUND, other.id, once=False, pause_s=3600, **QUICK_CHECKS) as daemon:
+        await daemon.sees("move", 9)
+        await until(lambda: lichess.count("/api/broadcast/-/-/"))
+        lichess.broadcast("round001", script)
+        lichess.finish(other.id)
+        await daemon.exits()
+    assert len(daemon.events("game_ended")) == 2 and lichess.count("/api/broadcast/-/-/") == 1
+    assert [e["cause"] for e in logs if "describe" in e["event"]] == [
+        "Use an oauth token to get more requests."
+    ]
+
+
+@pytest.mark.parametrize("target", [ROUND, EVENT])
+@pytest.mark.parametrize("finished", [True, False], ids=["on leaving", "while it stands still"])
+async def test_a_result_that_is_typed_in_is_found(watch, lichess, target, finished):
+    script = random_script(1, 8)
+    lichess.broadcast("round001", script, 8)
+    lichess.events["event001"] = ["round001"]
+    async with watch(target, once=False, **QUICK_CHECKS) as daemon:
+        await daemon.sees("move", 8)
+        lichess.type_result("round001", script)
+        lichess.finished_rounds = {"round001"} if finished else set()
+        await (daemon.exits() if finished else daemon.sees("game_ended"))
+    assert [event["result"] for event in daemon.events("game_ended")] == ["1-0"]
+    assert lichess.count("/api/stream") == 1
+
+
+async def test_a_download_that_the_stream_has_overtaken_takes_no_move_back(watch, lichess):
+    script, path = random_script(1, 8), "/api/broadcast/round/round001.pgn"
+    lichess.broadcast("round001", script, 4)
+    lichess.canned[path] = 200, lichess.rounds["round001"][script.id].encode()
+    lichess.broadcast("round001", script, 6)
+    async with watch(ROUND, **QUICK_CHECKS) as daemon:
+        await until(lambda: lichess.count(path) > 1)
+    assert len(daemon.events("move")) == 6 and not daemon.events("correction")
+
+
+async def test_a_past_event_with_an_unplayed_round_gives_its_games(watch, lichess):
+    lichess.broadcast("round001", script := random_script(1, 8))
+    lichess.rounds["tiebreak"], lichess.events["event001"] = {}, ["round001", "tiebreak"]
+    lichess.round_dates = {"round001": {"finishedAt": days_ago(30)}, "tiebreak": {}}
+    async with watch(EVENT, once=False) as daemon:
+        assert lines(await daemon.exits()) == {f"round001/{script.id}": script.ucis}
+
+
+@pytest.mark.parametrize(
+    ("ended", "last_round", "over"),
+    [
+        (30, Round(starts_at=days_ago(29)), True),
+        (30, Round(), True),
+        (30, Round(starts_at=days_ago(-1)), False),
+        (30, Round(starts_at=days_ago(0.1)), False),
+        (30, Round(starts_at=days_ago(29), ongoing=True), False),
+        (1.8, Round(), False),
+    ],
+)
+def test_a_round_is_waited_for_unless_it_is_long_overdue(ended, last_round, over):
+    assert event_is_over([Round(finished_at=days_ago(ended)), last_round]) == over
+
+
+async def test_a_new_round_s_empty_chapter_is_no_game_but_a_pairing_is(watch, lichess):
+    lichess.rounds["round001"] = {}
+    async with watch(ROUND) as daemon:
+        await until(lambda: lichess.count("/api/broadcast/-/-/") > 1)
+        lichess.broadcast("round001", random_script(1), 0)
+        await daemon.sees("game_started")
+    assert [event["white"]["name"] for event in daemon.events("game_started")] == ["Ann"]
+
+
+async def test_a_broadcast_of_lichess_games_survives_a_restart(watch, lichess, tmp_path):
+    script, site, moves = random_script(1, 12), "https://lichess.org/aB3dE6gH", []
+    for plies in (6, 8, None):
+        lichess.broadcast("round001", script, plies, Site=site)
+        async with watch(ROUND) as daemon:
+            await daemon.sees("move", (plies or 12) - len(moves))
+        moves += [move["uci"] for move in daemon.events("move")]
+        assert len(daemon.events("game_started")) == (plies == 6)
+    assert moves == script.ucis and not lichess.count("/api/games")
+    with closing(Archive(tmp_path)) as archive:
+        assert [game.pool for game in archive.games()] == [Pool.LICHESS]
+
+
+@pytest.mark.parametrize(("target", "fix"), [(EVENT, "create a token"), (GROUP, "each section")])
+async def test_a_past_event_that_cannot_be_read_says_what_to_do(
+    watch, lichess, festival, logs, target, fix
+):
+    lichess.finished_rounds, lichess.descriptions_left = set(festival), 0
+    async with watch(target, **QUICK_CHECKS):
+        await until(lambda: any(fix in entry.get("problem", "") for entry in logs))

@@ -7,8 +7,8 @@ import pytest
 
 from kibitzd.config import Settings
 from kibitzd.sources.http import open_session
+from kibitzd.sources.lichess.broadcast_directory import BroadcastDirectory
 from kibitzd.sources.lichess.client import LichessClient
-from kibitzd.sources.lichess.discovery import running_rounds
 from kibitzd_models.io.game_files import read_games
 from support.daemon import standing_moves
 from support.games import DATA, needs_data, reference_games
@@ -70,8 +70,8 @@ async def test_the_list_of_broadcasts_is_understood(lichess):
     top = json.loads(serve(lichess, "/api/broadcast/top", "lichesssharp/top_broadcasts.ndjson"))
     settings = Settings(lichess_url=lichess.url)
     async with open_session(settings) as session:
-        found = await running_rounds(LichessClient(session, settings, None))
-    assert found == [
+        found = await BroadcastDirectory(LichessClient(session, settings, None)).current()
+    assert [target.name for target in found] == [
         entry["round"]["id"] for entry in top["active"] if entry["round"].get("ongoing")
     ]
 

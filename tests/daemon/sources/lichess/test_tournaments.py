@@ -2,6 +2,7 @@ import pytest
 
 from kibitzd.config import Settings
 from kibitzd.sources.game_filter import GameFilter, Quota
+from kibitzd.sources.lichess import tournaments
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, Player
 from kibitzd_models.game.time_control import TimeControl
@@ -33,7 +34,7 @@ async def test_a_swiss_round_is_read_once(watch, lichess):
     assert lichess.count("/api/swiss/event001/games") == 1
 
 
-async def test_a_finished_arena_gives_all_its_games_a_few_at_a_time(watch, lichess):
+async def test_a_finished_arena_gives_all_its_games_in_one_export(watch, lichess):
     scripts = [random_script(seed, 10) for seed in range(6)]
     for script in scripts:
         lichess.start(script).created -= 10**7 * (6 - len(lichess.games))
@@ -41,6 +42,7 @@ async def test_a_finished_arena_gives_all_its_games_a_few_at_a_time(watch, liche
     lichess.tournaments["event001"] = {"games": list(lichess.games), "finished": True}
     async with watch("https://lichess.org/tournament/event001", max_games=2) as daemon:
         assert_played(await daemon.exits(), scripts)
+    assert not lichess.count("/api/games/export")
 
 
 async def test_arenas_are_found_as_they_begin_and_quotas_are_kept(watch, lichess):
@@ -79,3 +81,32 @@ async def test_an_event_with_no_description_is_over_when_its_games_are(watch, li
         await daemon.sees("game_started")
         lichess.finish(script.id)
         assert_played(await daemon.exits(), [script])
+
+
+async def test_a_big_arena_s_newest_games_are_polled_before_the_rest_is_read(
+    watch, lichess, monkeypatch
+):
+    monkeypatch.setattr(tournaments, "_FIRST_READ_GAMES", 3)
+    for seed in range(10):
+        lichess.start(random_script(seed, 6), played=5).created -= 1000 * (10 - seed)
+    oldest, *finished, newest = lichess.games
+    for game_id in finished:
+        lichess.finish(game_id)
+    lichess.tournaments["event001"] = {"games": list(lichess.games)}
+    async with watch("https://lichess.org/tournament/event001", poll_s=1) as daemon:
+        await daemon.sees("game_started", 2)
+    assert [event["game"] for event in daemon.events("game_started")] == [newest, oldest]
+    exports = [path.rpartition("/")[2] for _, path in lichess.requests if "/games" in path]
+    assert exports[:3] == ["games", "_ids", "games"]
+
+
+async def test_live_games_do_not_wait_for_a_long_run_of_finished_ones(
+    watch, lichess, monkeypatch, logs
+):
+    monkeypatch.setattr(tournaments, "_FIRST_READ_GAMES", 2)
+    monkeypatch.setattr(tournaments, "_MAX_FINISHED_IN_A_ROW", 4)
+    for seed in range(200):
+        lichess.start(random_script(seed, 1), played=1).over = seed < 199
+    lichess.tournaments["event001"], lichess.games_per_s = {"games": list(lichess.games)}, 20
+    async with watch("https://lichess.org/tournament/event001", game_streams=0):
+        await until(lambda: any("older running games" in entry["event"] for entry in logs))

@@ -1,3 +1,7 @@
+import pytest
+
+from kibitzd.sources import outage_log
+from kibitzd_pipelines.storage.checkpoints import Checkpoints
 from support.daemon import assert_played, until
 from support.games import OPERA, random_script, scripted
 
@@ -59,3 +63,26 @@ async def test_moves_missed_while_disconnected_are_filled_in(watch, lichess):
         await daemon.sees("move", 13)
         lichess.finish(script.id)
         assert_played(await daemon.exits(), [script])
+
+
+@pytest.mark.parametrize("closed_by", ["us", "lichess"])
+async def test_a_long_think_is_no_outage(watch, lichess, logs, tmp_path, monkeypatch, closed_by):
+    monkeypatch.setattr(outage_log, "_SHORTEST_S", 0)
+    script = lichess.start(random_script(1, 8), played=4).script
+    lichess.feature("best", script.id)
+    lichess.tv_idle_s, silence_s = (1, 90) if closed_by == "lichess" else (None, 1)
+    async with watch("tv", silence_s=silence_s, game_streams=0) as daemon:
+        await until(lambda: lichess.count("/api/tv/feed") > 2)
+        lichess.finish(script.id)
+        assert_played(await daemon.exits(), [script])
+    assert not list(Checkpoints(tmp_path).gaps())
+    assert not [entry for entry in logs if entry.get("what") == "tv:best"]
+
+
+async def test_a_feed_that_cannot_be_opened_again_is_an_outage(watch, lichess):
+    lichess.feature("best", lichess.start(random_script(1, 8), played=4).script.id)
+    lichess.tv_idle_s = 0.3
+    async with watch("tv") as daemon:
+        await daemon.sees("move", 4)
+        lichess.canned["/api/tv/feed"] = 502, b""
+        await until(lambda: daemon.service.ingest.source_healths["tv:best"].state == "dead")
