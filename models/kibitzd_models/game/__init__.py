@@ -152,11 +152,6 @@ class Game:
         """The game one legal move later."""
         return self.continued([*self.moves, uci], [*[None] * len(self.moves), left_s])
 
-    def with_clocks(self, clocks: Sequence[Clock]) -> "Game":
-        """Sets `clocks` in place, for a game whose readings are not known move by move."""
-        self._clocks[:] = clocks
-        return self
-
     def continued(self, moves: Sequence[str], left_s: Sequence[float | None]) -> "Game":
         """The game, still running, with this line instead. Shared moves keep their clocks."""
         shared = shared_plies(self.moves, moves)

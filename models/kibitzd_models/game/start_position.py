@@ -26,20 +26,15 @@ def parse_setup(variant: str | None, fen: str | None) -> tuple[str, str]:
         board = chess.Board(fen, chess960=True)
     except ValueError as error:
         raise ValueError(f"the starting position is not a FEN: {error}") from error
-    check_playable(board, "the starting position")
+    if max(board.fullmove_number, board.halfmove_clock) > MAX_PLIES:
+        raise ValueError(f"the starting position counts over {MAX_PLIES:,} moves")
+    if faults := board.status() & ~_HARMLESS:
+        cause = str(faults.name).lower().replace("_", " ").replace("|", ", ")
+        raise ValueError(f"the starting position {fen} cannot be played: {cause}")
     if board.status() & chess.STATUS_INVALID_EP_SQUARE:
         board.ep_square = None
     board.chess960 = chess960 or _needs_chess960(board, fen)
     return CHESS960 if board.chess960 else STANDARD, board.fen()
-
-
-def check_playable(board: chess.Board, what: str) -> None:
-    """Raises `ValueError`, with a message that calls the position `what`."""
-    if max(board.fullmove_number, board.halfmove_clock) > MAX_PLIES:
-        raise ValueError(f"{what} counts over {MAX_PLIES:,} moves")
-    if faults := board.status() & ~_HARMLESS:
-        cause = str(faults.name).lower().replace("_", " ").replace("|", ", ")
-        raise ValueError(f"{what} {board.fen()} cannot be played: {cause}")
 
 
 def _needs_chess960(board: chess.Board, fen: str) -> bool:
