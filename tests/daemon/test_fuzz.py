@@ -12,7 +12,7 @@ import pytest
 from kibitzd.config import Settings, load_settings
 from kibitzd.sources.game_filter import Quota
 from kibitzd.sources.pgn.game_index import PgnGameIndex
-from kibitzd.sources.player_list import listed_names
+from kibitzd.sources.player_list import read_players
 from kibitzd.sources.targets import parse_target
 from kibitzd.tracking.messages import Dropped, Ending, NoHistory, Pairing, Snapshot
 from kibitzd.web.access_rules import parse_listen
@@ -83,7 +83,7 @@ def test_a_mangled_argument_is_taken_or_refused_clearly(parse, clean):
 @pytest.mark.parametrize(
     ("read", "clean"),
     [
-        (listed_names, '#,"Name"\n1,ann\n'),
+        (read_players, '#,"Name"\n1,ann\n'),
         (lambda path: load_settings({"config": str(path)}, {}), 'poll_s = 2\ntargets = ["tv"]\n'),
     ],
     ids=["players", "settings"],

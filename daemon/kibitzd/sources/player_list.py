@@ -1,34 +1,100 @@
-"""A file of players: a name a line, or a sheet that has a column of them."""
+"""A file of players, such as a roster: a name a line, or a sheet that has a column of them."""
 
 import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
+
+import structlog
 
 from kibitzd.sources.targets import parse_user
 from kibitzd_models.errors import InputError
-from kibitzd_models.game import player_key
-from kibitzd_models.io.text_files import read_text, user_path
+from kibitzd_models.game import Player, player_key
+from kibitzd_models.io.pgn_tags import parse_fide_id, parse_rating
+from kibitzd_models.io.text_files import (
+    GuessedLine,
+    guessed_name,
+    read_small_file,
+    user_path,
+)
 
-# The best first, for a sheet that has several.
-_HEADINGS = ("username", "lichess", "lichessusername", "user", "player", "players", "name", "names")
+log = structlog.get_logger()
+# Each column's headings. The best is first, for a sheet that has several.
+_HEADINGS = {
+    "name": "username lichess lichessusername user player players playername name names fullname",
+    "surname": "lastname surname familyname",
+    "forename": "firstname forename givenname",
+    "rating": "rating elo rtg fiderating rtgi",
+    "fide_id": "fideid idfide idnumber fideno",
+    "group": "group",
+}
 _MAX_TITLE_ROWS = 10
 _REMARK = re.compile(r"(?:^|\s)#.*|^sep=.$|^```.*")
 _NUMBER = re.compile(r"[\d\s.,]*")
+_FIX = "put one name on each line, or a heading such as `player` above the column of names"
 
 
-def listed_names(path: Path) -> dict[int, str]:
-    """By line. `#` starts a comment. Raises `InputError` if there are none."""
-    lines = map(_uncommented, read_text(path).split("\n"))
-    rows = {number: line for number, line in enumerate(lines, 1) if line.strip(' \xa0\t,;"')}
+class ListedPlayer(NamedTuple):
+    name: str
+    rating: int | None = None
+    fide_id: int | None = None
+    group: str | None = None
+    line: int = 0
+
+
+def read_players(path: Path, *, surnames: bool = True) -> list[ListedPlayer]:
+    """`#` starts a comment. With `surnames`, `Lee, Ann` is one name, as it is in PGN.
+
+    Raises `InputError` if there are no players, or if all stand on one line.
+    """
+    lines = read_small_file(path)
+    numbered = enumerate((_uncommented(line.rstrip("\n")) for line in lines), 1)
+    rows = {number: line for number, line in numbered if line.strip(' \xa0\t,;"')}
     try:
-        names = {number: plain_name(name) for number, name in _names(rows) if name}
+        players = [player for player in _players(rows, path, surnames) if player.name]
     except csv.Error as error:
         raise InputError(f"{path} is not a list of players: {error}") from error
-    if not names:
+    if not players:
         raise InputError(f"{path} lists no players; put one name on each line")
-    return names
+    for player in players:
+        if isinstance(lines[player.line - 1], GuessedLine) and not player.name.isascii():
+            log.warning("unclear name", at=f"{path}:{player.line}", doubt=guessed_name(player.name))
+    return players
+
+
+def read_lichess_names(path: Path) -> frozenset[str]:
+    """The Lichess users in a list, in lower case."""
+    names = set()
+    for player in read_players(path, surnames=False):
+        if name := parse_user(player.name):
+            names.add(name.lower())
+        else:
+            where = {"file": str(path), "line": player.line}
+            log.warning("not a Lichess user name", **where, text=player.name)
+    if not names:
+        raise InputError(f"{path} lists no players; put one Lichess user name on each line")
+    return frozenset(names)
+
+
+def read_roster(path: Path) -> dict[str, str]:
+    """Each player's group, under the player's key."""
+    return {player_key(player.name): player.group or "all" for player in read_players(path)}
+
+
+def chosen_players(named: list[str], file: str | None) -> list[Player]:
+    """From `--player` and `--players`."""
+    players = [Player(name) for name in map(plain_name, named) if name]
+    listed = read_players(user_path(file)) if file else []
+    return players + [Player(one.name, one.rating, fide_id=one.fide_id) for one in listed]
+
+
+def chosen_names(named: list[str], file: str | None, *, required: bool = True) -> dict[str, str]:
+    """The same, as names under their keys."""
+    if not (players := chosen_players(named, file)) and required:
+        raise InputError("say whose games, with --player NAME or --players FILE")
+    return {player.key: player.name for player in players}
 
 
 def plain_name(text: str) -> str:
@@ -41,32 +107,62 @@ def _uncommented(line: str) -> str:
     return line if numbered_sheet else _REMARK.sub("", line).strip(" ")
 
 
-def _names(rows: dict[int, str]) -> Iterator[tuple[int, str]]:
-    top, column = _heading(rows)
-    sheet = top and len(_cells(rows[top])) > 1
-    for number, line in rows.items():
-        if number > top:
-            cells = _cells(line, _delimiter(rows[top]))[column:] if sheet else [_first_name(line)]
-            yield number, cells[0] if cells else ""
+def _players(rows: dict[int, str], path: Path, surnames: bool) -> Iterator[ListedPlayer]:
+    top, columns = _heading(rows)
+    body = {number: line for number, line in rows.items() if number > top}
+    if top and len(heading := _cells(rows[top])) > 1:
+        for number, line in body.items():
+            cells = _cells(line, _delimiter(rows[top]))
+            if any(cells[len(heading) :]):
+                fix = "put quotes around a name that has a comma"
+                log.warning("a row has more cells than the heading", at=f"{path}:{number}", fix=fix)
+            yield _from_cells(
+                {name: cells[at] for name, at in columns.items() if at < len(cells)}, number
+            )
+    else:
+        names = {number: _possible_names(line, surnames) for number, line in body.items()}
+        if crowded := next((number for number in names if len(names[number]) > 1), None):
+            if len(names) == 1:
+                count = len(names[crowded])
+                raise InputError(f"{path}:{crowded} has {count} names on one line; {_FIX}")
+            log.warning("only a line's first name is read", at=f"{path}:{crowded}", fix=_FIX)
+        for number, found in names.items():
+            yield ListedPlayer(plain_name(found[0]), line=number)
 
 
-def _heading(rows: dict[int, str]) -> tuple[int, int]:
-    """Its line, or 0, and the column of names. Whatever stands above it is a title."""
+def _from_cells(cells: dict[str, str], line: int) -> ListedPlayer:
+    parts = filter(None, (cells.get("surname"), cells.get("forename")))
+    return ListedPlayer(
+        plain_name(cells.get("name") or ", ".join(parts)),
+        parse_rating(cells.get("rating", "")),
+        parse_fide_id(cells.get("fide_id", "")),
+        cells.get("group") or None,
+        line,
+    )
+
+
+def _heading(rows: dict[int, str]) -> tuple[int, dict[str, int]]:
+    """Its line, or 0, and where each known column is. Whatever stands above it is a title."""
     for number, line in islice(rows.items(), _MAX_TITLE_ROWS):
         words = [re.sub(r"[\W_]", "", cell).lower() for cell in _cells(line)]
-        found = next((heading for heading in _HEADINGS if heading in words), None)
+        columns = {
+            name: words.index(found[0])
+            for name, headings in _HEADINGS.items()
+            if (found := [heading for heading in headings.split() if heading in words])
+        }
         # Further down a plain list, `player` is someone's name.
-        if found and (len(words) > 1 or not any(parse_user(rows[n]) for n in rows if n < number)):
-            return number, words.index(found)
-    return 0, 0
+        in_list = len(words) == 1 and any(parse_user(rows[n]) for n in rows if n < number)
+        if columns.keys() & {"name", "surname"} and not in_list:
+            return number, columns
+    return 0, {}
 
 
-def _first_name(line: str) -> str:
-    """The first cell that is no number. PGN's names have a comma, so one may span two cells."""
+def _possible_names(line: str, surnames: bool) -> list[str]:
+    """The cells that are no numbers."""
     cells = list(filter(None, _cells(line))) or [""]
-    words = [cell for cell in cells if not _NUMBER.fullmatch(cell)] or cells
+    words = [cell for cell in cells if not _NUMBER.fullmatch(cell)] or cells[:1]
     bare = _delimiter(line) == "," and not re.search('["@/]', line)
-    return ", ".join(words) if bare and len(words) == 2 else words[0]
+    return [", ".join(words)] if surnames and bare and len(words) == 2 else words
 
 
 def _delimiter(line: str) -> str:
@@ -78,12 +174,6 @@ def _cells(line: str, delimiter: str | None = None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def chosen_names(named: list[str], file: str | None, *, required: bool = True) -> dict[str, str]:
-    """From `--player` and `--players`, each under its key."""
-    names = [
-        *map(plain_name, named),
-        *(listed_names(user_path(file)).values() if file else ()),
-    ]
-    if required and not any(names):
-        raise InputError("say whose games, with --player NAME or --players FILE")
-    return {player_key(name): name for name in names if name}
+def listed_names(path: Path) -> dict[int, str]:
+    """By line, where no name has a comma."""
+    return {player.line: player.name for player in read_players(path, surnames=False)}

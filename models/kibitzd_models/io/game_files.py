@@ -14,7 +14,7 @@ from kibitzd_models.game import Game
 from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
 from kibitzd_models.io.lichess_json import decode_game
 from kibitzd_models.io.pgn_reader import ParsedGame, read_pgn
-from kibitzd_models.io.text_files import join_lines, read_lines
+from kibitzd_models.io.text_files import collect_lines, read_lines
 
 log = structlog.get_logger()
 _SUFFIXES = (".pgn", ".ndjson", ".zst", ".gz", ".bz2")
@@ -92,7 +92,7 @@ def read_file(path: Path, conventions: Conventions = NO_CONVENTIONS) -> Iterator
     opening = list(islice(lines, _OPENING_LINES))
     everything = chain(opening, lines)
     if _JSON_DOCUMENT.match("".join(opening)):
-        yield from _read_document(join_lines(everything, str(path)), path)
+        yield from _read_document("".join(collect_lines(everything, str(path))), path)
     elif any(map(_JSON_LINE.match, opening)):
         for number, line in enumerate(everything, 1):
             if line.strip():

@@ -62,6 +62,15 @@ def read_tags(raw: RawGame, conventions: Conventions) -> tuple[Game, list[str]]:
     return game, doubts
 
 
+def parse_rating(text: str) -> int | None:
+    rating = _RATING.fullmatch(plain(text).replace("\xa0", " "))
+    return int("".join(rating.groups(""))) or None if rating else None
+
+
+def parse_fide_id(text: str) -> int | None:
+    return int(found[1]) or None if (found := _FIDE_ID.fullmatch(text)) else None
+
+
 def _pool(tags: Mapping[str, str]) -> Pool:
     site = tags.get("site", "").lower()
     # A pseudonymised export names the server, but not the game.
@@ -101,15 +110,13 @@ def _ending(
 
 
 def _player(tags: Mapping[str, str], colour: str) -> Player:
-    rating = _RATING.fullmatch(plain(tags.get(f"{colour}elo", "")).replace("\xa0", " "))
-    fide_id = _FIDE_ID.fullmatch(tags.get(f"{colour}fideid", ""))
     return Player(
         tags.get(colour, "?"),
-        int("".join(rating.groups(""))) or None if rating else None,
+        parse_rating(tags.get(f"{colour}elo", "")),
         tags.get(f"{colour}title", "").upper() or None,
         tags.get(f"{colour}berserk", "").lower() == "true",
         tags.get(f"{colour}team"),
-        int(fide_id[1]) or None if fide_id else None,
+        parse_fide_id(tags.get(f"{colour}fideid", "")),
     )
 
 

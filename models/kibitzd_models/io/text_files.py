@@ -64,19 +64,24 @@ def read_lines(path: Path) -> Iterator[str]:
 
 def read_text(path: Path) -> str:
     """All of a small file."""
-    return join_lines(read_lines(path), str(path))
+    return "".join(read_small_file(path))
 
 
-def join_lines(lines: Iterable[str], name: str) -> str:
-    text = io.StringIO()
-    for number, line in enumerate(lines):
-        text.write(line)
-        if text.tell() > MAX_TEXT_CHARS or number > MAX_TEXT_LINES:
+def read_small_file(path: Path) -> list[str]:
+    return collect_lines(read_lines(path), str(path))
+
+
+def collect_lines(lines: Iterable[str], name: str) -> list[str]:
+    """Raises `InputError` if they are too many to keep in memory."""
+    collected, chars = [], 0
+    for line in lines:
+        collected.append(line)
+        if (chars := chars + len(line)) > MAX_TEXT_CHARS or len(collected) > MAX_TEXT_LINES:
             raise InputError(
                 f"{name} has over {MAX_TEXT_LINES:,} lines or {MAX_TEXT_CHARS:,} characters; "
                 "is this the right file?"
             )
-    return text.getvalue()
+    return collected
 
 
 def decode_lines(raw: IO[bytes], name: str, max_bytes: float = inf) -> Iterator[str]:

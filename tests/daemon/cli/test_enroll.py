@@ -8,7 +8,7 @@ import pytest
 from kibitzd.config import Settings
 from kibitzd.sources.lichess import past_games
 from kibitzd.sources.lichess.rate_limiter import RateLimiter
-from kibitzd.sources.player_list import listed_names
+from kibitzd.sources.player_list import read_players
 from kibitzd_models.game import Game, Player, Turn
 from kibitzd_models.io.pgn_reader import pairing_id
 from kibitzd_models.profiles.personalizer import Personalizer
@@ -75,7 +75,7 @@ def test_a_list_keeps_the_commas_in_names(tmp_path):
     (path := tmp_path / "names").write_text(
         '\ufeffName\r\n"Carlsen, Magnus"\r\n@bo;2100\r\ncy,1900\r\n\r\n', "utf-8"
     )
-    assert list(listed_names(path).values()) == ["Carlsen, Magnus", "bo", "cy"]
+    assert [player.name for player in read_players(path)] == ["Carlsen, Magnus", "bo", "cy"]
 
 
 def test_identify_ranks_profiles_by_the_moves_and_can_say_nobody(enrolled, kibitzd, tmp_path):

@@ -1,9 +1,13 @@
 import pytest
 
-from kibitzd.sources.lichess.players import read_names
-from kibitzd.sources.player_list import listed_names
+from kibitzd.sources.player_list import read_lichess_names, read_players, read_roster
+from kibitzd_models.errors import InputError
 
 SHEET = "#,Name,Username,Rating\n1,Ann Lee,ann,1500\n2,Bö Roe,bo_1,2100\n"
+
+
+def names(path):
+    return [player.name for player in read_players(path)]
 
 
 @pytest.mark.parametrize(
@@ -22,7 +26,7 @@ SHEET = "#,Name,Username,Rating\n1,Ann Lee,ann,1500\n2,Bö Roe,bo_1,2100\n"
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
 def test_a_list_as_people_have_it_reads_the_same_for_every_command(tmp_path, text, encoding):
     (path := tmp_path / "players").write_bytes(text.encode(encoding))
-    assert list(listed_names(path).values()) == sorted(read_names(path)) == ["ann", "bo_1"]
+    assert names(path) == sorted(read_lichess_names(path)) == ["ann", "bo_1"]
 
 
 @pytest.mark.parametrize(
@@ -30,9 +34,53 @@ def test_a_list_as_people_have_it_reads_the_same_for_every_command(tmp_path, tex
 )
 def test_a_name_keeps_its_comma(tmp_path, text):
     (path := tmp_path / "players").write_text(text)
-    assert list(listed_names(path).values()) == ["Lee, Ann"]
+    assert names(path) == ["Lee, Ann"]
 
 
 def test_a_heading_s_word_further_down_is_a_name(tmp_path):
     (path := tmp_path / "players").write_text("ann\nplayer\n")
-    assert listed_names(path) == {1: "ann", 2: "player"}
+    assert names(path) == ["ann", "player"]
+
+
+@pytest.mark.parametrize(
+    "text", ["ann, bo, cy", "ann;bo", "@ann, @bo", "ann\tbo", "player\nann,bo,cy"]
+)
+@pytest.mark.parametrize("read", [read_players, read_lichess_names])
+def test_names_on_one_line_are_an_error(tmp_path, text, read):
+    (path := tmp_path / "players").write_text(text)
+    with pytest.raises(InputError, match="names on one line; put one name on each line"):
+        read(path)
+
+
+def test_two_lichess_names_are_no_surname_and_forename(tmp_path):
+    (path := tmp_path / "players").write_text("ann, bo")
+    with pytest.raises(InputError, match="players:1 has 2 names on one line"):
+        read_lichess_names(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (b"ann\nbo, cy, di\n", "only a line's first name is read"),
+        (b"player,group\nLee, Ann,A\n", "a row has more cells than the heading"),
+        (b"ann\nM\xfcller\n", "unclear name"),
+    ],
+)
+def test_a_doubtful_line_is_mentioned(tmp_path, logs, text, warning):
+    (path := tmp_path / "players").write_bytes(text)
+    read_players(path)
+    assert [(entry["event"], entry["at"]) for entry in logs] == [(warning, f"{path}:2")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Open 2026\nNo.,Name,FideID,Rtg,Group\n1,"Lee, Ann",2047640,"2,410",A\n2,Bo,,0,\n',
+        "Last name;First name;Elo;FIDE ID;group\nLee;Ann;2410;2047640;A\nBo\n",
+    ],
+)
+def test_a_roster_gives_ratings_fide_ids_and_groups(tmp_path, text):
+    (path := tmp_path / "roster").write_text(text)
+    rows = [player[:4] for player in read_players(path)]
+    assert rows == [("Lee, Ann", 2410, 2047640, "A"), ("Bo", None, None, None)]
+    assert read_roster(path) == {"lee, ann": "A", "bo": "all"}
