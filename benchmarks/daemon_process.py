@@ -4,6 +4,7 @@ Lichess allows too few streams for these loads. Run as a script, this is that pr
 """
 
 import asyncio
+import gc
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import aiohttp
 import msgspec
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.parser import text_string_to_metric_families
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -107,6 +109,30 @@ async def _pass_on_trouble(process):
             os.write(2, line)
 
 
+def _export_gc_metrics():
+    """Adds to /metrics the longest collection since it was last read, in processor time."""
+    from kibitzd.web.routes.health import HealthRoutes
+
+    began, longest_s, collect = 0.0, 0.0, HealthRoutes.collect
+
+    def on_collection(phase, _info):
+        nonlocal began, longest_s
+        if phase == "start":
+            began = time.thread_time()
+        else:
+            longest_s = max(longest_s, time.thread_time() - began)
+
+    def with_gc(routes):
+        nonlocal longest_s
+        yield from collect(routes)
+        yield GaugeMetricFamily("longest_gc_seconds", "", longest_s)
+        yield GaugeMetricFamily("allocated_blocks", "", sys.getallocatedblocks())
+        longest_s = 0.0
+
+    gc.callbacks.append(on_collection)
+    HealthRoutes.collect = with_gc
+
+
 def daemon(settings):
     from kibitzd.cli.run_daemon import run_daemon
     from kibitzd.config import Settings
@@ -127,6 +153,7 @@ def daemon(settings):
                 await ingest.wait_for_room()
                 ingest.receive(Snapshot(feed, decode_game(line.export).read().game))
 
+    _export_gc_metrics()
     configure_logs("text")
     run_daemon(Settings(**settings), source)
 

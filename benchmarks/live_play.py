@@ -95,13 +95,26 @@ async def overload(games, seconds=60):
         print(f"  five featured games, refined: {spread(rig.late_s['refined'])}; {unrefined} never")
 
 
-async def soak(games, minutes=30):
+async def soak(games, minutes=30, boards=GAMES, moves_per_s=MOVES_PER_S):
     # A small journal, so that it is trimmed for most of the time.
     async with rigged(engine=False, journal_mb=200) as rig:
-        crowd = await _seated(rig, games, GAMES)
-        for minute in range(3, minutes + 1, 3):
-            await crowd.play(MOVES_PER_S, 180)
-            memory_mb, ended = rig.memory_mb(), rig.counts["game_ended"]
-            late = spread(rig.late_s.pop("intuition"))
-            print(f"soak, minute {minute}: {memory_mb:.0f} MB, {ended:,} games ended; {late}")
-        print(f"  {await _settled(rig, crowd)}")
+        idle_blocks = (await rig.metrics())["allocated_blocks"]
+        crowd, longest_s, longest_gc_s = await _seated(rig, games, boards), 0, 0
+        for part in range(1, 11):
+            await crowd.play(moves_per_s, 6 * minutes)
+            late_s, metrics = rig.late_s.pop("intuition"), await rig.metrics()
+            longest_s = max(longest_s, *late_s)
+            longest_gc_s = max(longest_gc_s, gc_s := metrics["longest_gc_seconds"])
+            print(
+                f"soak, minute {part * minutes / 10:g}: {rig.memory_mb():.0f} MB, "
+                f"{metrics['allocated_blocks'] - idle_blocks:+,.0f} blocks, "
+                f"{rig.counts['game_ended']:,} games ended; {spread(late_s)}; "
+                f"longest collection {1000 * gc_s:.0f} ms",
+                flush=True,
+            )
+        lost = await _settled(rig, crowd)
+        longest_s = max([longest_s, *rig.late_s["intuition"]])
+        print(
+            f"  longest wait {1000 * longest_s:.0f} ms (the limit is 250), "
+            f"longest collection {1000 * longest_gc_s:.0f} ms of processor time; {lost}"
+        )

@@ -70,6 +70,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     backoff_s: Seconds = 30
 
     webhook: Annotated[str, Meta(pattern=r"^https?://[^/\s]+")] | None = None
+    webhook_format: Literal["auto", "event", "discord", "slack"] = "auto"
     kafka: str | None = None
     kafka_prefix: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{1,100}$")] = "kibitzd"
     kafka_partitions: Annotated[int, Meta(ge=1, le=256)] = 8

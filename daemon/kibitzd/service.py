@@ -18,6 +18,7 @@ from kibitzd.sources.ingest import Ingest
 from kibitzd.tracking.messages import Change
 from kibitzd.tracking.recovery import Recovery
 from kibitzd_models.engine.pool import EnginePool
+from kibitzd_models.failures import FailureCounter
 from kibitzd_models.game import Game
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.registry import load_classifier
@@ -48,7 +49,8 @@ class Service:
     ) -> None:
         _warm_up_rules()
         self.settings, self.journal, self.timer = settings, journal, StageTimer()
-        self._pool, self._exhaustive = pool, exhaustive
+        self.pool, self._exhaustive = pool, exhaustive
+        self.prediction_failures = FailureCounter()
         # Each is called when the journal has grown, on the thread that wrote it.
         self.listeners: list[Callable[[], object]] = []
         self._bundles: dict[
@@ -128,8 +130,8 @@ class Service:
         if self.search_queue:
             yield self.search_queue.run()
         search_queue, analysis_queue = self.search_queue, self.recorder.analysis_queue
-        if self._pool and search_queue and analysis_queue is not None:
-            yield AssistanceWorker(self._pool.search).run(
+        if self.pool and search_queue and analysis_queue is not None:
+            yield AssistanceWorker(self.pool.search).run(
                 lambda: bool(analysis_queue) and not search_queue.has_urgent_work,
                 partial(self.in_worker, analysis_queue.next),
                 lambda case, evidence: self.in_worker(self.recorder.complete, case, evidence),
@@ -156,7 +158,13 @@ class Service:
 
     def _predict(self, changes: list[Change]) -> list[Change]:
         with self.timer("predicting"):
-            return predictions.predict(self.bundle, self.personalizer, self.ingest.tracker, changes)
+            return predictions.predict(
+                self.bundle,
+                self.personalizer,
+                self.ingest.tracker,
+                changes,
+                self.prediction_failures,
+            )
 
     def _predict_and_record(self, changes: list[Change]) -> list[Change]:
         """In one visit to the worker, as each waits for its turn at the interpreter."""

@@ -1,4 +1,4 @@
-"""What `source_manager`, `replay` and `demo` share: start-up, outputs and a clean stop."""
+"""What `watch`, `replay` and `demo` share: start-up, outputs and a clean stop."""
 
 import asyncio
 import signal
@@ -63,8 +63,8 @@ def run_daemon(
 
         async def run() -> None:
             async with AsyncExitStack() as running:
-                running.enter_context(_signals(service, reload))
-                running.enter_context(short_gc_pauses())
+                running.enter_context(_signals(service, outputs, reload))
+                running.enter_context(short_gc_pauses(lambda: not service.ingest.tracker))
                 await running.enter_async_context(outputs.delivering(service))
                 if server:
                     source_manager = source if isinstance(source, SourceManager) else None
@@ -96,12 +96,15 @@ def run_daemon(
 
 
 @contextmanager
-def _signals(service: Service, reload: Callable[[], None] | None) -> Iterator[None]:
+def _signals(
+    service: Service, outputs: Outputs, reload: Callable[[], None] | None
+) -> Iterator[None]:
     loop, stops = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
 
     def stop() -> None:
         log.info("stopping after the moves in hand; Ctrl-C again abandons them")
         service.stop()
+        outputs.interrupt()
 
     def on_stop(_number: int, _frame: FrameType | None) -> None:
         for number in stops:

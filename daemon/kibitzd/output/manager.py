@@ -1,6 +1,7 @@
 """Every consumer of the journal that the settings ask for, from their start to their last event."""
 
 import asyncio
+import io
 import os
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -23,6 +24,7 @@ from kibitzd_pipelines.storage.checkpoints import Checkpoints
 from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 
 log = structlog.get_logger()
+_STALLED_AFTER_S = 5
 
 
 class Outputs:
@@ -37,18 +39,19 @@ class Outputs:
         self.consumers: list[JournalConsumer] = []
         self._senders: list[Callable[[], Job]] = []
         self._first_seq, self._relay = journal.last_seq, None
+        self._interrupted = self._abandoned = False
         if settings.events:
             out = (
-                sys.stdout
+                _standard_output()
                 if settings.events == "-"
-                else stack.enter_context(_append_to(settings.events))
+                else self._open_file(settings.events, stack)
             )
             self._printers["events"] = list, out
         if not (settings.quiet or settings.events == "-"):
             view = TerminalView(
                 colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"), brief=brief
             )
-            self._printers["terminal"] = view.render, sys.stdout
+            self._printers["terminal"] = view.render, _standard_output()
         if settings.webhook:
             consumer = JournalConsumer("webhook", journal, ["alert"], from_start=False)
             self.consumers.append(consumer)
@@ -68,6 +71,10 @@ class Outputs:
     def offsets(self) -> dict[str, int]:
         printed = {name: writer.offset for name, writer in self._writers.items()}
         return printed | {consumer.name: consumer.offset for consumer in self.consumers}
+
+    def interrupt(self) -> None:
+        """From now on, the end of the run does not wait for a reader that has stopped reading."""
+        self._interrupted = True
 
     def background_jobs(self, service: Service) -> list[Job]:
         """Those that write to the journal, and so must end with the service."""
@@ -106,11 +113,40 @@ class Outputs:
         finally:
             for writer in self._writers.values():
                 writer.close()
-            await asyncio.gather(*done)
+            await asyncio.gather(*map(self._finish_writing, self._writers.values(), done))
+
+    async def _finish_writing(self, writer: StreamWriter, done: asyncio.Future[None]) -> None:
+        warned = False
+        while not done.done():
+            written = writer.lines_written
+            await asyncio.wait([done], timeout=_STALLED_AFTER_S)
+            if done.done() or writer.lines_written > written:
+                continue
+            if self._interrupted:
+                log.warning(
+                    "the reader of our output has stopped reading; leaving without it",
+                    fix=f"`kibitzd events --after {writer.offset}` prints the rest",
+                )
+                self._abandoned = True
+                return
+            if not warned:
+                log.info("waiting for the reader of our output; Ctrl-C leaves without it")
+            warned = True
+        done.result()
+
+    def _open_file(self, file: str, stack: ExitStack) -> TextIO:
+        try:
+            out = user_path(file).open("a", encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"cannot write events to {file}: {error.strerror}") from error
+        # It may be a named pipe, and closing it would wait for a write that has stalled.
+        stack.callback(lambda: None if self._abandoned else out.close())
+        return out
 
 
-def _append_to(file: str) -> TextIO:
+def _standard_output() -> TextIO:
+    """With a buffer of its own: at exit, Python would wait for a stalled write to `sys.stdout`."""
     try:
-        return user_path(file).open("a", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write events to {file}: {error.strerror}") from error
+        return open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)
+    except io.UnsupportedOperation:  # The program that runs us has replaced it.
+        return sys.stdout

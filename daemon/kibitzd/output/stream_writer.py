@@ -18,13 +18,11 @@ class StreamWriter:
         self._cursor, self._render, self._out = cursor, render, out
         self._new_events = threading.Event()
         self._closing = False
+        self.offset = cursor.after  # the last event that has been written whole
+        self.lines_written = 0
         self.done: Future[None] = Future()
         self.done.set_running_or_notify_cancel()
         threading.Thread(target=self._run, name="stream writer", daemon=True).start()
-
-    @property
-    def offset(self) -> int:
-        return self._cursor.after
 
     def notify(self) -> None:
         self._new_events.set()
@@ -43,8 +41,11 @@ class StreamWriter:
                     self._new_events.clear()
                     last = self._closing
                     while events := self._cursor.read():
-                        self._out.write("".join(line + "\n" for line in self._render(events)))
+                        for line in self._render(events):
+                            self._out.write(line + "\n")
+                            self.lines_written += 1
                         self._out.flush()
+                        self.offset = self._cursor.after
         except Exception as error:
             self.done.set_exception(error)
         else:

@@ -1,25 +1,34 @@
-"""Keeps the interpreter's own pauses short. Its defaults hold moves up for 200 ms and more."""
+"""Keeps the interpreter's own pauses short. Its defaults hold moves up for 200 ms and more.
+
+A collection stops every thread while it walks the objects that it covers. Most objects belong to
+running games, which hold no reference cycles and are freed without the collector. So whatever
+outlives a few seconds is frozen, which leaves it out of later collections, and a pause depends on
+the last few seconds' work instead of on the number of games.
+"""
 
 import asyncio
 import gc
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
 
 _SWITCH_S = 0.001
-_YOUNG_EVERY_S, _ALL_EVERY_S = 0.25, 600
+_YOUNG_EVERY_S, _YOUNG_PER_FREEZE = 0.25, 20
 _NEVER = 1 << 30
+# A frozen object can still become cyclic garbage, which takes a walk through the whole heap to
+# find. That is made while no game is running, or else when memory has grown by this many blocks.
+_IDLE_WALK_EVERY_S, _MAX_GROWTH_BLOCKS = 3600, 5_000_000
 
 
 @contextmanager
-def short_gc_pauses() -> Iterator[None]:
+def short_gc_pauses(is_idle: Callable[[], bool]) -> Iterator[None]:
     """Enter it in the event loop, once the models are loaded."""
     interval_s, thresholds = sys.getswitchinterval(), gc.get_threshold()
     sys.setswitchinterval(_SWITCH_S)  # The network gives up the GIL at each of its steps.
-    gc.freeze()  # A full collection need not walk all of torch again.
+    gc.freeze()
     gc.set_threshold(*thresholds[:2], _NEVER)
-    collecting = asyncio.create_task(_collect())
+    collecting = asyncio.create_task(_collect(is_idle))
     try:
         yield
     finally:
@@ -29,11 +38,18 @@ def short_gc_pauses() -> Iterator[None]:
         sys.setswitchinterval(interval_s)
 
 
-async def _collect() -> None:
-    """Python collects by growth, so in steady play it lets the young objects pile up.
-
-    Games hold no cycles, so a walk through all of them finds next to nothing, and can be rare.
-    """
-    for tick in count(1):
-        await asyncio.sleep(_YOUNG_EVERY_S)
-        gc.collect(1 if tick % (_ALL_EVERY_S // _YOUNG_EVERY_S) else 2)
+async def _collect(is_idle: Callable[[], bool]) -> None:
+    walked_at, blocks = time.monotonic(), sys.getallocatedblocks()
+    while True:
+        # By the clock, as Python collects by growth and in steady play lets the young pile up.
+        for _ in range(_YOUNG_PER_FREEZE):
+            await asyncio.sleep(_YOUNG_EVERY_S)
+            gc.collect(1)
+        walk_due = time.monotonic() - walked_at > _IDLE_WALK_EVERY_S and is_idle()
+        if walk_due or sys.getallocatedblocks() - blocks > _MAX_GROWTH_BLOCKS:
+            gc.unfreeze()
+            gc.collect()
+            walked_at, blocks = time.monotonic(), sys.getallocatedblocks()
+        else:
+            gc.collect()
+        gc.freeze()

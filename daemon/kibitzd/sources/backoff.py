@@ -26,8 +26,8 @@ class Backoff:
         self._retried_at = time.monotonic() + self._last_s
         return self._last_s
 
-    async def wait(self, what: str, cause: object) -> None:
-        wait_s = self.next_s()
+    async def wait(self, what: str, cause: object, *, at_least_s: float = 0) -> None:
+        wait_s = max(self.next_s(), at_least_s)
         health.record_error(cause)
         log.warning("retrying", what=what, cause=str(cause), wait_s=round(wait_s, 1))
         await asyncio.sleep(wait_s)

@@ -1,6 +1,5 @@
 """/healthz and /metrics."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -11,11 +10,12 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from kibitzd.health_report import health_report
 from kibitzd.maintenance import Maintenance
 from kibitzd.output.manager import Outputs
 from kibitzd.output.recorder import LOST
 from kibitzd.service import Service
-from kibitzd.sources.health import SourceHealth, SourceState
+from kibitzd.sources.health import SourceState
 from kibitzd.web.access_rules import Role, is_loopback
 from kibitzd.web.auth import ROLE, json_response, require_role
 from kibitzd.web.live_state import LiveState
@@ -56,7 +56,13 @@ class HealthRoutes(Collector):
         yield counter("batches", "Batches of changes", service.batches)
         yield counter("searches", "Positions searched", searched)
         yield counter("shed", "Searches and deep looks shed", shed)
-        yield counter("unexamined_games", "Dropped from a full docket", dropped)
+        health = health_report(service, in_full=False)
+        yield counter(
+            "failed_predictions", "Positions with no prediction", health.predictions.failed
+        )
+        yield counter("failed_searches", "Searches with no answer", health.searches.failed)
+        yield counter("engine_restarts", "Engines started again", health.engine_restarts)
+        yield counter("unexamined_games", "Dropped from a full analysis queue", dropped)
         yield counter("lost_events", "Undelivered, and dropped from a full journal", counts[LOST])
         yield counter(
             "dropped_clients", "Too slow for the feed", self._live_state.counts["dropped"]
@@ -83,17 +89,8 @@ class HealthRoutes(Collector):
         )
 
     async def _health(self, request: web.Request) -> web.Response:
-        source_healths = list(self._service.ingest.source_healths.values())
-        well = not any(
-            source_health.state in ("dead", "failed") for source_health in source_healths
-        )
-        sources = [
-            _describe(source_health, in_full=request[ROLE] is Role.OPERATOR)
-            for source_health in source_healths
-        ]
-        return json_response(
-            {"status": "ok" if well else "degraded", "sources": sources}, 200 if well else 503
-        )
+        report = health_report(self._service, in_full=request[ROLE] is Role.OPERATOR)
+        return json_response(report, 503 if report.problems else 200)
 
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         async def metrics(_request: web.Request) -> web.Response:
@@ -116,13 +113,3 @@ def _family(
     for key, each in value.items():
         family.add_metric([key], each)
     return family
-
-
-def _describe(source_health: SourceHealth, *, in_full: bool) -> dict[str, object]:
-    """Anyone may ask, so who is being followed is left out."""
-    return {
-        "source": source_health.source if in_full else source_health.source.partition(":")[0],
-        "state": source_health.state,
-        "silent_s": round(time.time() - source_health.heard_at),
-        "trouble": source_health.trouble if in_full else None,
-    }
