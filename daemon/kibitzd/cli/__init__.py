@@ -5,15 +5,20 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+import structlog
+
+from kibitzd.cli.ignored_flags import ignored_flags
 from kibitzd.cli.parser import build_parser
 from kibitzd.config import load_settings
 from kibitzd.runtime.logs import configure_logs, printable
 from kibitzd_models.errors import KibitzError
 
+log = structlog.get_logger()
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
     arguments = build_parser().parse_args(argv)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the locale.
@@ -21,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         settings = load_settings(vars(arguments), os.environ)
         configure_logs(settings.log_format)
+        for flag, reason in ignored_flags(argv, arguments):
+            log.warning(f"ignoring {flag}: {reason}")
         status = import_module(f"kibitzd.cli.commands.{arguments.module}").run(arguments, settings)
     except* BrokenPipeError:
         # The reader has all it wants. Python would complain again when it flushes at exit.

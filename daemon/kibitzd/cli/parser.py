@@ -12,6 +12,7 @@ COMMANDS = (
     "demo",
     "watch",
     "replay",
+    "predict",
     "events",
     "links",
     "scoreboard",
@@ -44,7 +45,7 @@ def build_parser() -> ArgumentParser:
             formatter_class=_HelpWithDefaults,
             allow_abbrev=False,
         )
-        command.set_defaults(module=module)
+        command.set_defaults(module=module, parser=command)
         arguments.add_arguments(command)
         shared.add_general(command)
     return parser

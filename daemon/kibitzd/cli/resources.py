@@ -19,15 +19,13 @@ from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import cores
 from kibitzd_models.predictors.registry import load_model
 from kibitzd_pipelines.storage.archive import Archive
-from kibitzd_pipelines.training.promotion import Promotions
+from kibitzd_pipelines.training.promotion import resolve_auto
 
 log = structlog.get_logger()
 
 
 def model_spec(settings: Settings) -> str:
-    """The `model` setting, with `auto` resolved, on its own or in a blend."""
-    parts = settings.model.split("+")
-    return "+".join(Promotions(settings.folder).current if p == "auto" else p for p in parts)
+    return resolve_auto(settings.model, settings.folder)
 
 
 def games_from(paths: list[Path], settings: Settings) -> Iterator[Game]:

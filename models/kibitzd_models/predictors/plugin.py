@@ -17,15 +17,14 @@ import chess
 import numpy as np
 
 from kibitzd_models.errors import ModelError
-from kibitzd_models.game import Pool, Turn
-from kibitzd_models.predictors.position import PoolName, Position
+from kibitzd_models.game import Turn
+from kibitzd_models.predictors.position import Position, pool_name
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.rules.notation import pack
 
 GROUP = "kibitzd.models"
 _REFERENCE = re.compile(r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*(\.\w+)*")
 _NAME = re.compile(r"\w[\w.-]{0,39}", re.ASCII)
-_POOLS: dict[Pool, PoolName] = {Pool.LICHESS: "lichess", Pool.CHESS_COM: "chess.com"}
 _CONTRACT = "predict(positions) must return one {chess.Move: probability} for each position"
 
 
@@ -63,7 +62,7 @@ class Plugin:
         self.cut_off = self._read_cut_off()
 
     def predict(self, turns: Sequence[Turn]) -> list[Forecast]:
-        positions = list(map(_position_at, turns))
+        positions = list(map(position_at, turns))
         # Copied first, because a model may push moves on the boards that it is given.
         boards = [position.board.copy(stack=False) for position in positions]
         with self._lock, self._user_code("failed"):
@@ -113,7 +112,7 @@ def _search_working_folder(package: str) -> None:
         sys.path.append(str(Path.cwd()))
 
 
-def _position_at(turn: Turn) -> Position:
+def position_at(turn: Turn) -> Position:
     game, plies = turn
     clocks = [None if isnan(c.left_s) else c.left_s for c in game.clocks[plies : plies + 2]]
     white_s, black_s = clocks if game.white_to_move(plies) else clocks[::-1]
@@ -124,7 +123,7 @@ def _position_at(turn: Turn) -> Position:
         time_control=str(game.time_control) if game.time_control else None,
         white_clock_s=white_s,
         black_clock_s=black_s,
-        pool=_POOLS.get(game.pool, "otb"),
+        pool=pool_name(game.pool),
     )
 
 

@@ -5,7 +5,14 @@ from typing import Literal
 
 import chess
 
+from kibitzd_models.game import Pool
+
 PoolName = Literal["lichess", "chess.com", "otb"]
+POOLS: dict[PoolName, Pool] = {
+    "lichess": Pool.LICHESS,
+    "chess.com": Pool.CHESS_COM,
+    "otb": Pool.OTHER,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,3 +32,7 @@ class Position:
     white_clock_s: float | None = None
     black_clock_s: float | None = None
     pool: PoolName = "lichess"
+
+
+def pool_name(pool: Pool) -> PoolName:
+    return next((name for name, known in POOLS.items() if known is pool), "otb")

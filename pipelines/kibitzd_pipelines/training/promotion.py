@@ -42,3 +42,11 @@ class Promotions:
     def _write(self, files: tuple[str, ...]) -> None:
         with atomic_text_file(self._path) as out:
             out.write(msgspec.json.encode(_PromotedFiles(files=files)).decode())
+
+
+def resolve_auto(spec: str, data_folder: Path | None) -> str:
+    """A `--model` value in which `auto`, alone or in a blend, is replaced by the model in use."""
+    if "auto" not in (parts := spec.split("+")):
+        return spec
+    current = Promotions(data_folder).current if data_folder else "bundled"
+    return "+".join(current if part == "auto" else part for part in parts)

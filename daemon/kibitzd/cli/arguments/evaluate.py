@@ -3,7 +3,7 @@ from pathlib import Path
 
 from kibitzd.cli.arguments import shared, values
 
-SUMMARY = "measure a model's predictions"
+SUMMARY = "measure a model's predictions, or compare models"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,5 +37,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         help="measure these players' profiles, and the alerts, instead",
     )
-    shared.add_model(parser)
+    shared.add_model(parser, several=True).add_argument(
+        "--predictions",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        default=[],
+        help="score predictions that were made elsewhere, as NDJSON or Parquet; may be repeated",
+    )
     shared.add_engine(parser)

@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--kafka", metavar="HOST:PORT", help="first add the workers' archive to this one"
     )
 
+    parser.add_argument("--model", help="the model in use, which --freeze checks the games against")
     group = parser.add_argument_group("which games")
     group.add_argument("--since", metavar="DATE", type=values.iso_date, help="from this day")
     group.add_argument("--until", metavar="DATE", type=values.iso_date, help="to this day")

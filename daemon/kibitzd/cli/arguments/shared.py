@@ -118,17 +118,29 @@ def add_device(parser: ParserOrGroup) -> None:
     parser.add_argument("--device", help="auto, cpu, cuda or cuda:N")
 
 
-def add_model(parser: ArgumentParser) -> ParserOrGroup:
+def add_model(parser: ArgumentParser, *, several: bool = False) -> ParserOrGroup:
+    """With `several`, the flag may be repeated, and its values are in `models`."""
     group = parser.add_argument_group("model")
-    group.add_argument(
-        "--model",
-        help="auto, bundled, a trained file, otter[:FILE], maia1:FOLDER or maia3[:SIZE|FILE]",
+    kinds = (
+        "auto, bundled, a trained file, otter[:FILE], maia1:FOLDER, maia3[:SIZE|FILE], "
+        "a plug-in's package.module:factory, or a blend such as bundled+maia1:FOLDER"
     )
+    if several:
+        group.add_argument(
+            "--model",
+            metavar="MODEL",
+            dest="models",
+            action="append",
+            default=[],
+            help=f"{kinds}; repeat it to compare models (default: auto)",
+        )
+    else:
+        group.add_argument("--model", help=kinds)
     add_device(group)
     return group
 
 
-def add_engine(parser: ArgumentParser) -> ParserOrGroup:
+def add_engine(parser: ArgumentParser, *, processes: bool = True) -> ParserOrGroup:
     group = parser.add_argument_group("engine")
     group.add_argument(
         "--engine", metavar="PATH", help="Stockfish, if not on PATH or in /usr/games"
@@ -140,9 +152,10 @@ def add_engine(parser: ArgumentParser) -> ParserOrGroup:
         default=None,
         help="no refined predictions, judgements, brilliance or assistance",
     )
-    group.add_argument(
-        "--engines", metavar="N", help="Stockfish processes (default: by the number of cores)"
-    )
+    if processes:
+        group.add_argument(
+            "--engines", metavar="N", help="Stockfish processes (default: by the number of cores)"
+        )
     return group
 
 

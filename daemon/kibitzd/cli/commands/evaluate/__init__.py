@@ -11,11 +11,15 @@ from kibitzd.runtime.logs import printable
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    if arguments.models:
+        settings = msgspec.structs.replace(settings, model=arguments.models[-1])
     sets = chosen_sets(arguments, settings)
     if arguments.brilliance:
         from kibitzd.cli.commands.evaluate.brilliance import measure
     elif arguments.roster:
         from kibitzd.cli.commands.evaluate.fair_play import measure
+    elif arguments.predictions or len(arguments.models) > 1:
+        from kibitzd.cli.commands.evaluate.comparison import measure
     else:
         from kibitzd.cli.commands.evaluate.predictions import measure
     with ExitStack() as stack:
