@@ -12,7 +12,7 @@ from kibitzd.tracking.messages import Change, Corrected, Ended, GameAbandoned, M
 from kibitzd_models.brilliance.detector import BrillianceDetector
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
 from kibitzd_models.engine.judgement import judge
-from kibitzd_models.engine.stockfish import Search
+from kibitzd_models.engine.stockfish import Search, Searcher
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
 
@@ -54,8 +54,10 @@ class ChainedPosition:
 
 
 class PositionChain:
-    def __init__(self, bundles: Mapping[str, ModelBundle], detector: BrillianceDetector) -> None:
-        self._bundles, self._detector = bundles, detector
+    def __init__(
+        self, bundles: Mapping[str, ModelBundle], detector: BrillianceDetector, searcher: Searcher
+    ) -> None:
+        self._bundles, self._detector, self._searcher = bundles, detector, searcher
         self._latest: dict[str, ChainedPosition] = {}
 
     def place(self, change: Change) -> tuple[ChainedPosition | None, bool]:
@@ -97,7 +99,8 @@ class PositionChain:
         if awaited and (preview := self._detector.preview(position.analysed)):
             where = intuition.game, intuition.feed, intuition.plies
             yield DeepSearch(
-                intuition, lambda: [ProspectFound(*where, one) for one in preview() if one]
+                intuition,
+                lambda: [ProspectFound(*where, one) for one in preview(self._searcher) if one],
             )
 
     def _after_move(self, position: ChainedPosition) -> Iterator[ChangeOrSearch]:
@@ -115,7 +118,7 @@ class PositionChain:
             return
 
         def look_deeply() -> list[Change]:
-            judgement, *brilliancies = review()
+            judgement, *brilliancies = review(self._searcher)
             return [
                 Judged(*where, judgement),
                 *(BrilliancyFlagged(*where, b) for b in brilliancies if b),

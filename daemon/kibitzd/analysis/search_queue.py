@@ -43,9 +43,8 @@ class SearchQueue:
         report: Callable[[list[Change]], None],
     ) -> None:
         self._pool, self._tracker, self._report = pool, tracker, report
-        self._positions = PositionChain(
-            bundles, BrillianceDetector(reference_model().scorer, classifier, pool.search)
-        )
+        detector = BrillianceDetector(reference_model().scorer, classifier, pool.engine_name)
+        self._positions = PositionChain(bundles, detector, pool.search)
         self._deep_searches = DeepSearchQueue(tracker, report)
         self._featured: OrderedDict[str, ChainedPosition] = OrderedDict()
         self._current: OrderedDict[str, ChainedPosition] = OrderedDict()

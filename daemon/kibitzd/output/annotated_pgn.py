@@ -16,7 +16,7 @@ _GLYPHS = {
     "mistake": chess.pgn.NAG_MISTAKE,
     "blunder": chess.pgn.NAG_BLUNDER,
 }
-# Judgements can inferrer a game's end, so a game is held until this many more have begun.
+# Judgements can come after a game's end, so a game is held until this many more have begun.
 _GAMES_HELD = 2000
 
 
@@ -49,11 +49,16 @@ def _game(notes: Transcript) -> chess.pgn.Game:
         for e in notes.plies
         if isinstance(e, events.Prediction) and e.stage == "intuition"
     }
+    # A flag's reasons say how many players find the move, and a second figure would confuse.
+    flagged = {
+        e.ply for e in notes.plies if isinstance(e, events.Brilliance | events.MissedBrilliance)
+    }
     for event in notes.plies:
         if isinstance(event, events.Move):
             nodes.append(node := nodes[-1].add_variation(chess.Move.from_uci(event.uci)))
             node.set_clock(event.clock_s)
-            node.comments += _odds(event, favourites.get(event.ply))
+            if event.ply not in flagged:
+                node.comments += _odds(event, favourites.get(event.ply))
     for event in notes.plies:
         if event.ply < len(nodes):
             _annotate(nodes[event.ply - 1], nodes[event.ply], event)

@@ -203,6 +203,7 @@ def _brilliance_event(
         p=round_probability(brilliancy.p),
         reasons=list(brilliancy.reasons),
         line=line,
+        motifs=[motif.value for motif in brilliancy.motifs],
     )
 
 

@@ -1,5 +1,8 @@
-"""Scores how brilliant a move looks, from its facts."""
+"""Scores how brilliant a move looks from its features, and holds the scores that earn a flag."""
 
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,23 +10,25 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.errors import ModelError
-from kibitzd_models.io.weights_file import read_weights, write_weights
+from kibitzd_models.io.weights_file import prefixed, read_weights, section, write_weights
 
 _KIND = "brilliance"
 CLASSIFIER_FILE = f"{_KIND}.safetensors"
+# Version 1 is a forest and one threshold. It names neither its network nor its engine.
+VERSION = 2
+_UNKNOWN_ENGINE = ""
+MAX_DEVIATIONS = 4  # A feature further from its mean than this counts as this far.
 
 
-class Classifier(NamedTuple):
-    """A forest. Its trees' nodes lie end to end, each followed by its branch for lower values."""
+class Forest(NamedTuple):
+    """The trees' nodes lie end to end, each followed by its branch for lower values."""
 
     roots: Array
-    fact: Array
+    fact: Array  # the feature that the node tests
     value: Array  # where the node splits; in a leaf, the score
     higher: Array  # how far on the other branch is; 0 in a leaf
-    threshold: Array  # the least score that is flagged
 
     def score(self, features: Array) -> Array:
-        """From 0 to 1, for a row of facts or for each of several."""
         nodes = np.broadcast_to(self.roots, (*features.shape[:-1], len(self.roots)))
         while (higher := self.higher[nodes]).any():
             low = np.take_along_axis(features, self.fact[nodes], -1) <= self.value[nodes]
@@ -31,14 +36,82 @@ class Classifier(NamedTuple):
         scores: Array = self.value[nodes].mean(-1, dtype=np.float64)
         return scores
 
+
+class Regression(NamedTuple):
+    """A logistic regression on standardised features."""
+
+    mean: Array
+    deviation: Array
+    weights: Array
+    bias: Array
+
+    def score(self, features: Array) -> Array:
+        standard = (features[..., : len(self.mean)] - self.mean) / self.deviation
+        clipped = standard.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+        scores: Array = 1 / (1 + np.exp(-(clipped @ self.weights + self.bias)))
+        return scores
+
+
+class Thresholds(NamedTuple):
+    """The least score that is flagged."""
+
+    sacrifice: float
+    quiet: float  # for a move that gives up less than two pawns' worth
+
+
+@dataclass(frozen=True)
+class Classifier:
+    forest: Forest
+    regression: Regression | None
+    thresholds: Mapping[str, Thresholds]  # by the engine's UCI name
+    network: str | None = None  # the version of the network that the features came from
+
+    def score(self, features: Array) -> Array:
+        """From 0 to 1, for a row of features or for each of several."""
+        parts = [part.score(features) for part in (self.forest, self.regression) if part]
+        scores: Array = np.mean(parts, 0)
+        return scores
+
+    def thresholds_for(self, engine_name: str) -> Thresholds:
+        """An engine that has no thresholds of its own gets those of the nearest version."""
+        wanted = _version(engine_name)
+        nearest = min(
+            self.thresholds,
+            key=lambda name: (name != engine_name, abs(_version(name) - wanted), -_version(name)),
+        )
+        return self.thresholds[nearest]
+
     @classmethod
     def read(cls, path: Path) -> "Classifier":
         arrays, about = read_weights(path)
-        if about.get("kind") != _KIND or arrays.keys() != set(cls._fields):
+        if about.get("kind") == _KIND and about.get("version", 1) > VERSION:
+            raise ModelError(f"{path} was written by a newer kibitzd; upgrade to use it")
+        try:
+            if "version" not in about:
+                threshold = float(arrays.pop("threshold"))
+                only = {_UNKNOWN_ENGINE: Thresholds(threshold, threshold)}
+                return cls(Forest(**arrays), None, only)
+            return cls(
+                Forest(**section(arrays, "forest")),
+                Regression(**section(arrays, "regression")),
+                {name: Thresholds(**both) for name, both in about["thresholds"].items()},
+                about["network"],
+            )
+        except (KeyError, TypeError) as error:
             raise ModelError(
                 f"{path} is no classifier from `kibitzd train --brilliance`; delete it"
-            )
-        return cls(**arrays)
+            ) from error
 
     def write(self, path: Path) -> None:
-        write_weights(path, self._asdict(), {"kind": _KIND})
+        assert self.regression is not None
+        arrays = prefixed(self.forest._asdict(), "forest")
+        arrays |= prefixed(self.regression._asdict(), "regression")
+        thresholds = {name: both._asdict() for name, both in self.thresholds.items()}
+        about = {"version": VERSION, "network": self.network, "thresholds": thresholds}
+        write_weights(path, arrays, {"kind": _KIND, **about})
+
+
+def _version(engine_name: str) -> int:
+    """The major version. A development build has a date instead, which makes it the newest."""
+    number = re.search(r"\d+", engine_name)
+    return int(number[0]) if number else 0

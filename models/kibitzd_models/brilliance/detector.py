@@ -1,7 +1,8 @@
 """What is said of brilliancies and traps, before a move and after it.
 
 Each question is answered in two steps. A cheap one says whether there can be anything to say, and
-if so returns the slow one, for the caller to run when it sees fit.
+if so returns the slow one, for the caller to run with a searcher when it sees fit. The slow step
+keeps no state, so it can be interrupted and run again.
 """
 
 from collections.abc import Callable
@@ -11,29 +12,32 @@ from typing import NamedTuple
 from kibitzd_models.brilliance.classifier import Classifier
 from kibitzd_models.brilliance.exclusions import engine_exclusion
 from kibitzd_models.brilliance.features import move_features
-from kibitzd_models.brilliance.move_analysis import MoveAnalysis, analyse_move
+from kibitzd_models.brilliance.motifs import Motif
+from kibitzd_models.brilliance.move_analysis import DEEP, analyse_move, deepened
 from kibitzd_models.brilliance.prefilter import (
     AnalysedPosition,
     passes_prefilter,
     survives_short_probe,
 )
-from kibitzd_models.brilliance.reasons import SHOWN_PLIES, reasons
+from kibitzd_models.brilliance.reasons import Alternative, explain
 from kibitzd_models.brilliance.trap import Trap, find_trap, suspect_trap
 from kibitzd_models.engine.judgement import INACCURACY, Judgement, judge_deeply
-from kibitzd_models.engine.stockfish import Effort, Query, Searcher
-from kibitzd_models.game import Turn
+from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.io.electronic_board import may_be_signal
 from kibitzd_models.predictors.scorer.predictor import Scorer
+from kibitzd_models.rules.notation import unpack
 from kibitzd_models.rules.sacrifice import offer_of
 
-_ON_ACCEPTANCE = Effort(nodes=80_000, lines=1)
+# However pretty it is, a move that more players than this would find is not called brilliant.
+MAX_SHARE_FINDING = 0.5
 
 
 class Brilliancy(NamedTuple):
     uci: str
     score: float
-    p: float  # that this player finds it
+    p: float  # that this player finds it; the reasons quote this figure and no other
     reasons: tuple[str, ...]
+    motifs: tuple[Motif, ...]  # the ideas that the reasons name
     line: tuple[str, ...]  # best play, from the move itself on
 
 
@@ -50,76 +54,83 @@ class MoveReview(NamedTuple):
 
 @dataclass(frozen=True)
 class BrillianceDetector:
-    """For any number of threads. `network` is on the CPU, and is the one `classifier` knows."""
+    """For any number of threads. `network` is the reference network, whichever model is live."""
 
     network: Scorer
     classifier: Classifier
-    searcher: Searcher
+    engine_name: str
 
-    def preview(self, analysed: AnalysedPosition) -> Callable[[], PositionPreview] | None:
-        promising = self._passes(analysed, analysed.best_uci)
+    def preview(self, analysed: AnalysedPosition) -> Callable[[Searcher], PositionPreview] | None:
+        """A brilliancy is announced only if it beats the likeliest of the other moves."""
+        turn, best = analysed.turn, analysed.best_uci
+        promising = self._is_candidate(analysed, best)
         treacherous = suspect_trap(analysed.forecast, analysed.search)
 
-        def look_deeply() -> PositionPreview:
-            return PositionPreview(
-                self._best_move_brilliancy(analysed) if promising else None,
-                find_trap(analysed.turn, analysed.forecast, analysed.search, self.searcher)
-                if treacherous
-                else None,
-            )
+        def confirm(searcher: Searcher) -> PositionPreview:
+            brilliancy = trap = None
+            if promising:
+                natural = next(uci for uci in map(unpack, analysed.forecast.moves) if uci != best)
+                brilliancy = self._brilliancy(analysed, best, searcher, ("natural move", natural))
+            if treacherous:
+                trap = find_trap(turn, analysed.forecast, analysed.search, searcher)
+            return PositionPreview(brilliancy, trap)
 
-        return look_deeply if promising or treacherous else None
+        return confirm if promising or treacherous else None
 
     def review(
         self, analysed: AnalysedPosition, quick: Judgement
-    ) -> Callable[[], MoveReview] | None:
-        """The moment's game must have the move in it by now."""
-        turn, uci = analysed.turn, analysed.turn.played
-        offer = offer_of(turn, uci)
-        promising = passes_prefilter(analysed, uci, offer, self.network.book)
-        doubted = offer.sacrifice and quick.win_chance_lost >= INACCURACY
-        passed_over = uci != analysed.best_uci and self._passes(analysed, analysed.best_uci)
+    ) -> Callable[[Searcher], MoveReview] | None:
+        """The position's game must have the move in it by now."""
+        turn, uci, best = analysed.turn, analysed.turn.played, analysed.best_uci
+        promising = self._is_candidate(analysed, uci)
+        doubted = quick.win_chance_lost >= INACCURACY and offer_of(turn, uci).sacrifice
+        passed_over = uci != best and self._is_candidate(analysed, best)
         if not (promising or doubted or passed_over) or may_be_signal(*turn):
             return None
 
-        def look_deeply() -> MoveReview:
-            judgement, played = quick, None
-            if (promising or doubted) and (analysis := self._analysis(analysed, uci)):
+        def confirm(searcher: Searcher) -> MoveReview:
+            judgement, played, missed = quick, None, None
+            if doubted and survives_short_probe(turn, analysed.search, uci, searcher):
+                analysis = analyse_move(turn, uci, self.network, searcher)
                 judgement = judge_deeply(turn, analysis.line, analysis.next_best)
-                played = self._classify(analysed, analysis) if promising else None
-            missed = self._best_move_brilliancy(analysed) if passed_over and not played else None
+            if promising:
+                played = self._brilliancy(analysed, uci, searcher)
+            if passed_over and not played:
+                missed = self._brilliancy(analysed, best, searcher, ("move played", uci))
             return MoveReview(judgement, played, missed)
 
-        return look_deeply
+        return confirm
 
-    def _passes(self, analysed: AnalysedPosition, uci: str) -> bool:
-        return passes_prefilter(analysed, uci, offer_of(analysed.turn, uci), self.network.book)
-
-    def _analysis(self, analysed: AnalysedPosition, uci: str) -> MoveAnalysis | None:
-        if survives_short_probe(analysed, uci, self.searcher):
-            return analyse_move(analysed.turn, uci, self.network, self.searcher)
-        return None
-
-    def _best_move_brilliancy(self, analysed: AnalysedPosition) -> Brilliancy | None:
-        analysis = self._analysis(analysed, analysed.best_uci)
-        return self._classify(analysed, analysis) if analysis else None
-
-    def _classify(self, analysed: AnalysedPosition, analysis: MoveAnalysis) -> Brilliancy | None:
-        score = float(self.classifier.score(move_features(analysis)))
-        if engine_exclusion(analysis) or score < self.classifier.threshold:
-            return None
-        p, _ = analysed.forecast.of(analysis.uci)
-        why = reasons(analysis, p, self._accepted(analysis))
-        return Brilliancy(
-            analysis.uci, score, p, tuple(why), tuple(analysis.line.moves[:SHOWN_PLIES])
+    def _is_candidate(self, analysed: AnalysedPosition, uci: str) -> bool:
+        return analysed.forecast.of(uci)[0] <= MAX_SHARE_FINDING and passes_prefilter(
+            analysed.turn, analysed.search, uci, self.network
         )
 
-    def _accepted(self, analysis: MoveAnalysis) -> list[str]:
-        """The audience wants to know why it cannot be taken, even if best play declines it."""
-        if not (analysis.offer.sacrifice and (capture := analysis.offer.capture)):
-            return []
-        if analysis.line.moves[1:2] == [capture]:
-            return analysis.line.moves[1:]
-        game, plies = analysis.turn
-        after = Turn(game.continued([*game.moves[:plies], analysis.uci], ()), plies + 1)
-        return self.searcher(Query.of(after).probe([capture], _ON_ACCEPTANCE))[-1][0].moves
+    def _brilliancy(
+        self,
+        analysed: AnalysedPosition,
+        uci: str,
+        searcher: Searcher,
+        must_beat: tuple[str, str] | None = None,
+    ) -> Brilliancy | None:
+        """`must_beat` is the role and UCI of a move that must prove an inaccuracy beside it."""
+        turn = analysed.turn
+        if not survives_short_probe(turn, analysed.search, uci, searcher):
+            return None
+        analysis = analyse_move(turn, uci, self.network, searcher)
+        if engine_exclusion(analysis):
+            return None
+        score = float(self.classifier.score(move_features(analysis)))
+        thresholds = self.classifier.thresholds_for(self.engine_name)
+        if score < (thresholds.sacrifice if analysis.offer.sacrifice else thresholds.quiet):
+            return None
+        if engine_exclusion(analysis := deepened(analysis, searcher)):
+            return None
+        alternative = Alternative("next best move", analysis.next_best)
+        if must_beat:
+            role, other = must_beat
+            alternative = Alternative(role, searcher(Query.of(turn).probe([other], DEEP))[-1][0])
+            if analysis.line.chance - alternative.line.chance < INACCURACY:
+                return None
+        p, _ = analysed.forecast.of(uci)
+        return Brilliancy(uci, score, p, *explain(analysis, p, alternative))

@@ -9,11 +9,14 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.brilliance.move_analysis import MoveAnalysis
+from kibitzd_models.brilliance.variation import balance, worth
 from kibitzd_models.engine.stockfish import Search
 from kibitzd_models.game import Turn
 from kibitzd_models.rules.sacrifice import MaterialOffer, offer_of
 from kibitzd_models.rules.tactics import VALUES
 
+# A classifier from 0.1.0 reads this many features by position, so new ones go after them.
+VERSION_1_FEATURES = 87
 _FOLLOWED_PLIES = 12
 _SHALLOW_DEPTHS = (1, 3, 5, 8)
 _CONVINCED = 0.07  # how near its final chance a move must stay to count as understood
@@ -21,7 +24,7 @@ _CONVINCED = 0.07  # how near its final chance a move must stay to count as unde
 
 def move_features(analysis: MoveAnalysis) -> Array:
     kinds = (_rarity, _follow_up, _material, _exposure, _strength, _move_type)
-    return np.array([fact for kind in kinds for fact in kind(analysis)], np.float32)
+    return np.array([feature for kind in kinds for feature in kind(analysis)], np.float32)
 
 
 def _rarity(analysis: MoveAnalysis) -> Iterator[float]:
@@ -60,13 +63,13 @@ def _material(analysis: MoveAnalysis) -> Iterator[float]:
     offer = analysis.offer
     yield from map(_squashed, (offer.pawns, offer.given, offer.settled))
     yield from (offer.sacrifice, offer.given >= 1)
-    yield from (offered_piece(analysis) == piece for piece in (chess.ROOK, chess.QUEEN))
+    yield from (analysis.offered == piece for piece in (chess.ROOK, chess.QUEEN))
     yield offer.capture is not None and offer.capture[2:4] == analysis.uci[2:4]
     deficits = list(_deficits(analysis))
     yield from map(_squashed, (max(deficits), *(deficits * 3)[1:3], deficits[-1]))
     yield sum(deficit >= 2 for deficit in deficits) / (_FOLLOWED_PLIES / 2)
     yield analysis.line.moves[1:2] == [offer.capture]
-    yield _squashed(_balance(analysis.board, analysis.board.turn))
+    yield _squashed(balance(analysis.board, analysis.board.turn))
 
 
 def _exposure(analysis: MoveAnalysis) -> Iterator[float]:
@@ -82,7 +85,7 @@ def _exposure(analysis: MoveAnalysis) -> Iterator[float]:
         bool(chess.SquareSet(takers) & board.pawns),
     )
     pieces = board.occupied_co[not board.turn] & ~board.pawns & ~board.kings
-    loose = [_worth(board, square) for square in chess.SquareSet(pieces) if _loose(board, square)]
+    loose = [worth(board, square) for square in chess.SquareSet(pieces) if _loose(board, square)]
     yield from (len(loose), _squashed(sum(loose)), log1p(board.legal_moves.count()))
     checks = int(board.is_check())
     for ply, turn in enumerate(analysis.club_turns[1:], 1):
@@ -92,13 +95,9 @@ def _exposure(analysis: MoveAnalysis) -> Iterator[float]:
 
 
 def _loose(board: chess.Board, square: chess.Square) -> bool:
-    attackers = [_worth(board, attacker) or inf for attacker in board.attackers(board.turn, square)]
+    attackers = [worth(board, attacker) or inf for attacker in board.attackers(board.turn, square)]
     guarded = board.is_attacked_by(not board.turn, square)
-    return bool(attackers) and (not guarded or min(attackers) < _worth(board, square))
-
-
-def _worth(board: chess.Board, square: chess.Square) -> int:
-    return int(VALUES[board.piece_type_at(square) or 0])
+    return bool(attackers) and (not guarded or min(attackers) < worth(board, square))
 
 
 def _strength(analysis: MoveAnalysis) -> Iterator[float]:
@@ -109,7 +108,7 @@ def _strength(analysis: MoveAnalysis) -> Iterator[float]:
     for depth in _SHALLOW_DEPTHS:
         early = _chance_at(analysis.probe, depth)
         yield from (chance - early, early - _chance_at(analysis.rivals or analysis.probe, depth))
-    yield log(depth_needed(analysis))
+    yield log(_depth_needed(analysis))
 
 
 def _move_type(analysis: MoveAnalysis) -> Iterator[float]:
@@ -126,15 +125,7 @@ def _move_type(analysis: MoveAnalysis) -> Iterator[float]:
     yield len(analysis.peers.moves) / 40
 
 
-def offered_piece(analysis: MoveAnalysis) -> chess.PieceType | None:
-    if analysis.offer.capture is None:
-        return None
-    board = analysis.board.copy(stack=False)
-    board.push(analysis.move)
-    return board.piece_type_at(chess.parse_square(analysis.offer.capture[2:4])) or chess.PAWN
-
-
-def depth_needed(analysis: MoveAnalysis) -> int:
+def _depth_needed(analysis: MoveAnalysis) -> int:
     """The first depth from which Stockfish no longer underrates the move."""
     doubted = [lines[0].chance < analysis.line.chance - _CONVINCED for lines in analysis.probe]
     return max((depth for depth, doubt in enumerate(doubted, 1) if doubt), default=0) + 1
@@ -143,18 +134,11 @@ def depth_needed(analysis: MoveAnalysis) -> int:
 def _deficits(analysis: MoveAnalysis) -> Iterator[int]:
     """How far behind its starting material the mover is after each own move of the best line."""
     board, us = analysis.board.copy(stack=False), analysis.board.turn
-    start = _balance(board, us)
+    start = balance(board, us)
     for uci in analysis.line.moves[:_FOLLOWED_PLIES]:
         board.push(chess.Move.from_uci(uci))
         if board.turn != us:
-            yield start - _balance(board, us)
-
-
-def _balance(board: chess.Board, us: chess.Color) -> int:
-    return sum(
-        int(VALUES[piece]) * (len(board.pieces(piece, us)) - len(board.pieces(piece, not us)))
-        for piece in chess.PIECE_TYPES
-    )
+            yield start - balance(board, us)
 
 
 def _chance_at(search: Search, depth: int) -> float:

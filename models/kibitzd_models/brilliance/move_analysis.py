@@ -1,16 +1,21 @@
-"""The deep search at one move: what Stockfish makes of it and its rivals, and what people do."""
+"""A close study of one move: what Stockfish makes of it and its rivals, and what people play."""
 
 from dataclasses import dataclass, replace
 
 import chess
 
+from kibitzd_models.brilliance.variation import played
 from kibitzd_models.engine.stockfish import Effort, EngineLine, Query, Search, Searcher
 from kibitzd_models.game import Game, Player, Pool, Turn
 from kibitzd_models.predictors.protocol import Forecast, Predictor
 from kibitzd_models.rules.sacrifice import MaterialOffer, offer_of
 
 # With the effort to itself, a sacrifice is not pruned as it is among other moves.
-ON_THE_MOVE, ON_RIVALS = Effort(nodes=200_000, lines=1), Effort(nodes=120_000, lines=2)
+DEEP = Effort(nodes=400_000, lines=1)
+_ON_PLAIN_MOVE = Effort(nodes=100_000, lines=1)  # It gives nothing up, so it is sooner understood.
+_ON_RIVALS = Effort(nodes=120_000, lines=2)
+_ON_ACCEPTANCE = Effort(nodes=80_000, lines=1)
+_ON_THREAT = Effort(nodes=20_000, lines=1)
 CLUB_RATING = 1900
 _IMAGINED_PLIES = 9
 
@@ -23,6 +28,8 @@ class MoveAnalysis:
     offer: MaterialOffer
     probe: Search
     rivals: Search  # empty if the move is forced
+    accepted: EngineLine | None  # from the move on, if it is a sacrifice and is taken
+    threat: EngineLine | None  # the mover's best play if the opponent could pass
     # None of these knows the clocks, which are not what makes a move beautiful.
     peers: Forecast  # for players of these ratings
     # This turn and the next ones along the best line, and each one's forecast for club players.
@@ -42,22 +49,54 @@ class MoveAnalysis:
         """The best of the other moves."""
         return self.rivals[-1][0] if self.rivals else self.line
 
+    @property
+    def offered(self) -> chess.PieceType | None:
+        """The piece that the move leaves to be taken."""
+        if self.offer.capture is None:
+            return None
+        square = chess.parse_square(self.offer.capture[2:4])
+        return played(self.board, self.move).piece_type_at(square) or chess.PAWN  # en passant
+
+    @property
+    def after_pass(self) -> chess.Board:
+        """Where `threat` begins."""
+        return _after_pass(self.board, self.move)
+
 
 def analyse_move(turn: Turn, uci: str, network: Predictor, search: Searcher) -> MoveAnalysis:
     """`uci` is a legal move. Nothing that came after the turn is read."""
-    query, board = Query.of(turn), turn.game.board(turn.plies)
-    probe = search(query.probe([uci], ON_THE_MOVE))
-    others = [move.uci() for move in board.legal_moves if move.uci() != uci]
-    rivals = search(query.probe(others, ON_RIVALS)) if others else ()
-
-    club, line = as_club_game(turn), probe[-1][0].moves[:_IMAGINED_PLIES]
-    rated = replace(club, white=turn.game.white, black=turn.game.black, pool=turn.game.pool)
-    imagined = club.continued([*club.moves, *line], ())
-    turns = [Turn(imagined, turn.plies + ahead) for ahead in range(len(line))]
-    peers, *forecasts = network.predict([Turn(rated, turn.plies), *turns])
+    board, offer = turn.game.board(turn.plies), offer_of(turn, uci)
+    probe = search(Query.of(turn).probe([uci], DEEP if offer.given > 0 else _ON_PLAIN_MOVE))
+    club, line = as_club_game(turn), probe[-1][0]
+    imagined = club.continued([*club.moves, *line.moves[:_IMAGINED_PLIES]], ())
+    turns = [Turn(imagined, plies) for plies in range(turn.plies, len(imagined.moves))]
+    peers, *forecasts = network.predict([without_clocks(turn), *turns])
     return MoveAnalysis(
-        turn, uci, board, offer_of(turn, uci), probe, rivals, peers, turns, forecasts
+        turn,
+        uci,
+        board,
+        offer,
+        probe,
+        search_rivals(turn, uci, _ON_RIVALS, search),
+        _accepted(Turn(imagined, turn.plies + 1), line, offer, search),
+        _threat(board, chess.Move.from_uci(uci), search),
+        peers,
+        turns,
+        forecasts,
     )
+
+
+def deepened(analysis: MoveAnalysis, search: Searcher) -> MoveAnalysis:
+    """The move and its rivals searched to the same deep budget, so that the gap can be quoted."""
+    turn, uci = analysis.turn, analysis.uci
+    probe = search(Query.of(turn).probe([uci], DEEP))
+    return replace(analysis, probe=probe, rivals=search_rivals(turn, uci, DEEP, search))
+
+
+def search_rivals(turn: Turn, uci: str, effort: Effort, search: Searcher) -> Search:
+    """A search of every move but this one. Empty if there is no other."""
+    others = {move.uci() for move in turn.game.board(turn.plies).legal_moves} - {uci}
+    return search(Query.of(turn).probe(others, effort)) if others else ()
 
 
 def as_club_game(turn: Turn) -> Game:
@@ -71,3 +110,38 @@ def as_club_game(turn: Turn) -> Game:
         start_fen=game.start_fen,
         moves=game.moves[: turn.plies],
     )
+
+
+def without_clocks(turn: Turn) -> Turn:
+    game = turn.game
+    rated = replace(as_club_game(turn), white=game.white, black=game.black, pool=game.pool)
+    return Turn(rated, turn.plies)
+
+
+def _accepted(
+    after: Turn, line: EngineLine, offer: MaterialOffer, search: Searcher
+) -> EngineLine | None:
+    if not (offer.sacrifice and offer.capture):
+        return None
+    if line.moves[1:2] == [offer.capture]:
+        return line
+    theirs = search(Query.of(after).probe([offer.capture], _ON_ACCEPTANCE))[-1][0]
+    # Counted from before the sacrifice, a mate by the mover is one move further off.
+    mover_cp = -theirs.mover_cp - ((theirs.mate or 0) < 0)
+    return EngineLine(line.uci, mover_cp, " ".join(theirs.moves))
+
+
+def _threat(board: chess.Board, move: chess.Move, search: Searcher) -> EngineLine | None:
+    after = played(board, move)
+    if after.is_check() or after.is_stalemate():
+        return None
+    passed = _after_pass(board, move)
+    moves = [one.uci() for one in passed.legal_moves]
+    query = Query(passed.fen(), "", board.chess960, _ON_THREAT)
+    return search(query.probe(moves, _ON_THREAT))[-1][0] if moves else None
+
+
+def _after_pass(board: chess.Board, move: chess.Move) -> chess.Board:
+    passed = played(played(board, move), chess.Move.null())
+    passed.halfmove_clock, passed.fullmove_number = 0, 1  # so that like positions share a search
+    return passed

@@ -1,34 +1,59 @@
-"""Why a move is brilliant, in sentences that a detector can read out."""
+"""Why a move is brilliant, in sentences that a commentator can read out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import chess
 
-from kibitzd_models.brilliance.features import depth_needed, offered_piece
+from kibitzd_models.brilliance.motifs import Idea, Motif, ideas_at, preparations
 from kibitzd_models.brilliance.move_analysis import MoveAnalysis
+from kibitzd_models.brilliance.payoff import Payoff, payoff
+from kibitzd_models.brilliance.variation import Variation, is_quiet, piece_name
 from kibitzd_models.engine.judgement import INACCURACY
 from kibitzd_models.engine.stockfish import EngineLine
 from kibitzd_models.game import Turn
 
-SHOWN_PLIES = 9
+# A line that makes no point soon is cut here, which is after the mover's third move.
+SHOWN_PLIES = 5
 _LEVEL_CP, _DECISIVE_CP = 60, 200
-_NOTABLE_DEPTH = 6
+_MAX_THREATENED_MATE, _MAX_THREAT_PLIES = 4, 3
+_COMPENSATION_PLIES = 11
 
 
-def reasons(analysis: MoveAnalysis, p: float, accepted: Sequence[str]) -> list[str]:
-    """`accepted` is how play goes if the sacrifice is taken, where that is not the best line."""
+class Alternative(NamedTuple):
+    """Another move, searched as deeply as the brilliant one."""
+
+    role: str  # "next best move", "natural move" or "move played"
+    line: EngineLine
+
+
+class Explanation(NamedTuple):
+    reasons: tuple[str, ...]  # The first two can stand alone, on a banner.
+    motifs: tuple[Motif, ...]
+    line: tuple[str, ...]  # best play from the move itself on, as far as its point
+
+
+def explain(analysis: MoveAnalysis, p: float, alternative: Alternative) -> Explanation:
+    """`p` is the share of players who find the move."""
+    best = Variation(analysis.board, analysis.line.moves)
+    taken = Variation(analysis.board, analysis.accepted.moves) if analysis.accepted else None
+    best_point = payoff(best, drawn=analysis.line.mover_cp == 0)
+    ideas = _ideas(analysis, best, taken)
+    opening = _describe_move(analysis, taken)
     sentences = [
-        *_describe_move(analysis),
+        f"{opening}, {' and '.join(idea.phrase for idea in ideas)}." if ideas else f"{opening}.",
         f"{share_of_players(analysis.turn, p)} find it.",
-        *_describe_result(analysis),
     ]
-    if (depth := depth_needed(analysis)) >= _NOTABLE_DEPTH:
-        sentences.append(f"Stockfish underrates it until depth {depth}.")
-    if accepted:
-        after = analysis.board.copy(stack=False)
-        after.push(analysis.move)
-        sentences.append(f"If it is taken: {variation_text(after, accepted)}.")
-    return sentences
+    point = best_point
+    if taken and analysis.accepted:
+        point = payoff(taken, drawn=analysis.accepted.mover_cp == 0)
+        sentences.append(_if_taken(taken, point, analysis.accepted))
+    elif point and point.motif not in {idea.motif for idea in ideas}:
+        sentences.append(f"The point: {line_to_point(best, 1, point)}.")
+    sentences += _describe_result(analysis, alternative)
+    motifs = [idea.motif for idea in ideas] + ([point.motif] if point and point.motif else [])
+    line = analysis.line.moves[: best_point.plies if best_point else SHOWN_PLIES]
+    return Explanation(tuple(sentences), tuple(dict.fromkeys(motifs)), tuple(line))
 
 
 def share_of_players(turn: Turn, p: float) -> str:
@@ -36,47 +61,114 @@ def share_of_players(turn: Turn, p: float) -> str:
     return f"{share} of players{' at this level' if turn.mover.rating else ''}"
 
 
-def variation_text(board: chess.Board, moves: Sequence[str]) -> str:
-    return board.variation_san(map(chess.Move.from_uci, moves[:SHOWN_PLIES]))
+def line_to_point(line: Variation, start: int, point: Payoff | None) -> str:
+    """The moves from ply `start` up to the point, and what the point is."""
+    moves = line.written(start, point.plies if point else SHOWN_PLIES)
+    return f"{moves}, {point.phrase}" if point and point.phrase else moves
 
 
-def _describe_move(analysis: MoveAnalysis) -> Iterator[str]:
-    board, move, piece = analysis.board, analysis.move, offered_piece(analysis)
-    if piece and analysis.offer.given > 0 and (analysis.offer.sacrifice or piece == chess.PAWN):
-        taken = board.piece_type_at(move.to_square) if board.is_capture(move) else None
-        if piece == chess.ROOK and taken in (chess.KNIGHT, chess.BISHOP):
-            yield "Gives up the exchange."
-        else:
-            bought = f" for {_named(taken)}" if taken and taken < piece else ""
-            yield f"Gives up {_named(piece)}{bought}."
-    elif not (board.is_capture(move) or board.gives_check(move) or move.promotion):
-        yield "A quiet move."
+def _describe_move(analysis: MoveAnalysis, taken: Variation | None) -> str:
+    board, move, offer, piece = analysis.board, analysis.move, analysis.offer, analysis.offered
     if move.promotion and move.promotion != chess.QUEEN:
-        yield f"Promotes to {_named(move.promotion)}."
+        return f"Promotes to {_with_article(move.promotion)}"
+    if piece and offer.capture and offer.given > 0 and (offer.sacrifice or piece == chess.PAWN):
+        square = chess.parse_square(offer.capture[2:4])
+        if taken and square != move.to_square and len(taken) > 2 and taken.gain(3) >= 0:
+            # Taking it costs as much at once, so nothing is really given up.
+            return f"Leaves {piece_name(taken.boards[1], square)} hanging"
+        won = board.piece_type_at(move.to_square) if board.is_capture(move) else None
+        if piece == chess.ROOK and won in (chess.KNIGHT, chess.BISHOP):
+            return "Gives up the exchange"
+        price = f" for {_with_article(won)}" if won and won < piece else ""
+        return f"Gives up {_with_article(piece)}{price}"
+    if board.is_capture(move):
+        return f"Takes {_with_article(board.piece_type_at(move.to_square) or chess.PAWN)}"
+    if not is_quiet(board, move):
+        return "Promotes" if move.promotion else "A check"
+    advance = chess.square_rank(move.to_square) - chess.square_rank(move.from_square)
+    return "A quiet retreat" if advance * (1 if board.turn else -1) < 0 else "A quiet move"
 
 
-def _describe_result(analysis: MoveAnalysis) -> Iterator[str]:
-    line, rival = analysis.line, analysis.next_best
+def _ideas(analysis: MoveAnalysis, best: Variation, taken: Variation | None) -> list[Idea]:
+    """At most two: what the move does or threatens at once, and what it prepares."""
+    threat = _threat(analysis)
+    direct = [*ideas_at(best, 0), *(ideas_at(taken, 0) if taken else ())]
+    prepared = preparations(taken or best)
+    if threat and threat.motif is Motif.MATE_THREAT:
+        direct.insert(0, threat)
+    elif threat and not prepared:
+        direct.append(threat)
+    if direct:  # The king's cover is a last resort, for a move with no sharper idea.
+        prepared = [idea for idea in prepared if idea.motif is not Motif.KING_EXPOSED]
+    return [*direct[:1], *prepared[:1]]
+
+
+def _threat(analysis: MoveAnalysis) -> Idea | None:
+    """What the mover would do with a second move in a row, if this move made that possible."""
+    threat = analysis.threat
+    if threat is None or threat.chance - analysis.next_best.chance < INACCURACY:
+        return None
+    line = Variation(analysis.after_pass, threat.moves)
+    first = line.san(0)
+    if 0 < (mate := threat.mate or 0) <= _MAX_THREATENED_MATE and line.boards[-1].is_checkmate():
+        said = f"mate with {first[:-1]}" if len(line) == 1 else f"{first} and mate in {mate}"
+        return Idea(Motif.MATE_THREAT, f"threatening {said}")
+    point = payoff(line, start=0)
+    if not point or point.plies > _MAX_THREAT_PLIES:
+        return None
+    moves = " and ".join(line.san(ply) for ply in range(0, point.plies, 2))
+    tail = "" if point.motif is Motif.PROMOTION else f", {point.phrase}"
+    return Idea(point.motif or Motif.THREAT, f"threatening {moves}{tail}")
+
+
+def _if_taken(taken: Variation, point: Payoff | None, verdict: EngineLine) -> str:
+    """The audience wants to know why it cannot be taken, even if best play declines it."""
+    text = line_to_point(taken, 1, point)
+    if (verdict.mate or 0) > 0 and not text.split(",")[0].endswith("#"):
+        text = f"{taken.written(1, SHOWN_PLIES)}, and mate follows"
+    elif not point and len(taken) >= SHOWN_PLIES:
+        text += _standing(taken, verdict)
+    return f"If it is taken: {text}."
+
+
+def _standing(taken: Variation, verdict: EngineLine) -> str:
+    if taken.lasting_gain(SHOWN_PLIES - 1) >= 0:
+        return ", winning the material back"
+    side = chess.COLOR_NAMES[taken.mover].capitalize()
+    if verdict.mover_cp >= _DECISIVE_CP:
+        return f", and {side} is winning"
+    ahead = range(SHOWN_PLIES, min(len(taken), _COMPENSATION_PLIES) + 1, 2)
+    still_down = all(taken.gain(plies) < 0 for plies in ahead)
+    if still_down and verdict.mover_cp > -_LEVEL_CP:
+        more = "more than " if verdict.mover_cp >= _LEVEL_CP else ""
+        return f", and {side} has {more}enough play for the material"
+    return ""
+
+
+def _describe_result(analysis: MoveAnalysis, alternative: Alternative) -> Iterator[str]:
+    line, other = analysis.line, alternative.line
     if (mate := line.mate or 0) > 1:
         yield f"It forces mate in {mate}."
     elif line.mover_cp >= _DECISIVE_CP:
         yield "It wins."
-    elif rival.mover_cp <= -_DECISIVE_CP and line.mover_cp > -_LEVEL_CP:
+    elif analysis.next_best.mover_cp <= -_DECISIVE_CP and line.mover_cp > -_LEVEL_CP:
         yield "It saves the game."
-    other = analysis.board.san(chess.Move.from_uci(rival.uci))
-    if line.chance - rival.chance >= INACCURACY:
-        yield f"The next best move, {other}, {_describe_alternative(rival)}."
+    san = analysis.board.san(chess.Move.from_uci(other.uci))
+    if line.chance - other.chance >= INACCURACY:
+        yield f"The {alternative.role}, {san}, {_describe_alternative(other, line)}."
     elif not mate:
-        yield f"Stockfish rates it about as highly as {other}."
+        yield f"Stockfish rates it about as highly as {san}."
 
 
-def _describe_alternative(line: EngineLine) -> str:
-    if line.mover_cp <= -_LEVEL_CP:
-        return "loses" if line.mover_cp <= -_DECISIVE_CP else "gives the opponent the edge"
-    if line.mover_cp < _LEVEL_CP:
-        return "only draws"
+def _describe_alternative(other: EngineLine, best: EngineLine) -> str:
+    if other.mover_cp <= -_DECISIVE_CP:
+        return "loses"
+    if other.mover_cp <= -_LEVEL_CP:
+        return "gives the opponent the edge" if best.mover_cp > -_LEVEL_CP else "is clearly worse"
+    if other.mover_cp < _LEVEL_CP:
+        return "only keeps the balance" if best.mover_cp >= _LEVEL_CP else "is clearly weaker"
     return "keeps a smaller advantage"
 
 
-def _named(piece: chess.PieceType) -> str:
+def _with_article(piece: chess.PieceType) -> str:
     return f"{'the' if piece == chess.QUEEN else 'a'} {chess.piece_name(piece)}"

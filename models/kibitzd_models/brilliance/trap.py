@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import chess
 
-from kibitzd_models.brilliance.reasons import SHOWN_PLIES, share_of_players, variation_text
+from kibitzd_models.brilliance.payoff import payoff
+from kibitzd_models.brilliance.reasons import SHOWN_PLIES, line_to_point, share_of_players
+from kibitzd_models.brilliance.variation import Variation, played
 from kibitzd_models.engine.stockfish import Effort, EngineLine, Query, Search, Searcher
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.protocol import Forecast
@@ -46,7 +48,9 @@ def find_trap(turn: Turn, forecast: Forecast, search: Search, searcher: Searcher
     if not (losing_moves := _losing_moves(forecast, lines)):
         return None
     board = turn.game.board(turn.plies)
-    refutation = next(line.moves for line in lines if line.uci == losing_moves[0].uci)[:SHOWN_PLIES]
+    error, *replies = next(line.moves for line in lines if line.uci == losing_moves[0].uci)
+    refutation = Variation(played(board, chess.Move.from_uci(error)), replies)
+    point = payoff(refutation, start=0)
     *tempting, safe = (
         board.san(chess.Move.from_uci(uci))
         for uci in (*(s.uci for s in losing_moves), lines[0].uci)
@@ -55,10 +59,11 @@ def find_trap(turn: Turn, forecast: Forecast, search: Search, searcher: Searcher
     finders = share_of_players(turn, forecast.of(lines[0].uci)[0]).lower()
     reasons = (
         f"{share} play {' or '.join(tempting)}, which loses.",
-        f"The refutation: {variation_text(board, refutation[:6])}.",
+        *([f"The refutation: {line_to_point(refutation, 0, point)}."] if replies else []),
         f"{safe} is right, and {finders} find it.",
     )
-    return Trap(losing_moves, lines[0].uci, reasons, tuple(refutation))
+    line = (error, *replies[: point.plies if point else SHOWN_PLIES])
+    return Trap(losing_moves, lines[0].uci, reasons, line)
 
 
 def _likely(forecast: Forecast) -> list[tuple[str, float]]:

@@ -184,6 +184,7 @@ class BrillianceEvent(GameEvent, kw_only=True):
     p: float
     reasons: list[str]
     line: list[str]
+    motifs: list[str] = []
 
 
 class Opportunity(BrillianceEvent, tag="opportunity"):

@@ -1,6 +1,7 @@
 import asyncio
 import io
 import json
+import re
 from dataclasses import replace
 
 import chess.pgn
@@ -45,6 +46,7 @@ async def test_a_brilliancy_is_announced_then_flagged_then_withdrawn_by_a_correc
     await show(FOUND, 9)
     (flag,) = daemon.events("brilliance")
     assert (flag["ply"], flag["uci"], flag["line"][0]) == (9, "f3e5", "Nxe5")
+    assert "mate" in flag["motifs"] and flag["p"] == daemon.events("opportunity")[0]["p"]
     await show(MISSED, 9)
     assert said(daemon)[2:] == [("correction", None), ("missed_brilliance", "Nxe5")]
 
@@ -87,7 +89,8 @@ def test_replay_writes_pgn_with_glyphs_evaluations_odds_and_reasons(kibitzd, tmp
     assert [node.clock() for node in nodes] == pytest.approx(scripted(FOUND).clocks)
     assert (nodes[8].nags, nodes[9].nags) == ({3}, {4})
     assert nodes[8].eval().white().score() > 100 and nodes[9].eval().white().mate() == 2
-    assert "Human odds" in nodes[8].comments[0] and "Gives up the queen" in nodes[8].comments[0]
+    assert "Human odds" in nodes[7].comments[0] and "Gives up the queen" in nodes[8].comments[0]
+    assert len(re.findall(r"\d%", nodes[8].comments[0])) == 1
     _, chance = list(missed.mainline())[7].variations
     assert (chance.san(), chance.nags) == ("Nxe5", {3})
 

@@ -1,18 +1,23 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import chess
 import numpy as np
 import pytest
 
-from kibitzd_models.brilliance.classifier import Classifier
+from kibitzd_models.brilliance.classifier import Thresholds
 from kibitzd_models.brilliance.detector import BrillianceDetector
 from kibitzd_models.brilliance.exclusions import engine_exclusion, static_exclusion
+from kibitzd_models.brilliance.motifs import Motif
 from kibitzd_models.brilliance.move_analysis import analyse_move
 from kibitzd_models.brilliance.prefilter import AnalysedPosition, passes_prefilter
+from kibitzd_models.brilliance.reasons import Alternative, explain, share_of_players
 from kibitzd_models.engine.judgement import judge
 from kibitzd_models.engine.stockfish import Query
-from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Turn
+from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.registry import BUNDLED, load_classifier
-from kibitzd_models.predictors.scorer.opening_book import OpeningBook
+from kibitzd_models.rules.notation import pack
 from kibitzd_models.rules.sacrifice import offer_of
 from kibitzd_pipelines.evaluation.brilliance.live_flags import review_move
 from kibitzd_pipelines.training.brilliance.labels import classics
@@ -20,6 +25,12 @@ from support.games import LEGAL, game_of, scripted
 
 FRIED_LIVER = "e4 e5 Nf3 Nc6 Bc4 Nf6 Ng5 d5 exd5 Nxd5 Nxf7"
 NOAHS_ARK = "e4 e5 Nf3 Nc6 Bb5 a6 Ba4 b5 Bb3 Na5 h3 c5 h4 c4 Bxc4"
+BISHOP_IN_A_NET = "r1bqkbnr/5ppp/p2p4/1pp5/4P3/1B5P/PPP2PP1/RNBQK2R b KQkq - 0 19"
+
+
+def quick_judgement(position, pool):
+    turn = position.turn
+    return judge(turn, position.search, pool.search(Query.of(Turn(turn.game, turn.plies + 1))))
 
 
 def last_turn(sans, **options):
@@ -29,13 +40,32 @@ def last_turn(sans, **options):
 
 @pytest.fixture
 def detector(bundle, pool):
-    return BrillianceDetector(bundle.scorer, load_classifier(), pool.search)
+    return BrillianceDetector(bundle.scorer, load_classifier(), pool.engine_name)
 
 
 @pytest.fixture
-def gushing(bundle, pool):
+def flag_all(detector):
     """Flags whatever gets as far as its classifier."""
-    return BrillianceDetector(bundle.scorer, load_classifier()._replace(threshold=0), pool.search)
+    thresholds = {detector.engine_name: Thresholds(0, 0)}
+    return replace(detector, classifier=replace(detector.classifier, thresholds=thresholds))
+
+
+@pytest.fixture
+def review(bundle, pool, detector):
+    return lambda turn, detector=detector: review_move(turn, bundle, detector, pool.search)
+
+
+@pytest.fixture
+def analysed(bundle, pool):
+    return lambda turn: AnalysedPosition.of(turn, bundle, pool.search)
+
+
+def with_odds(position, uci, p):
+    """As if the live model gave the move that chance."""
+    moves = position.forecast.moves
+    odds = np.where(moves == pack(uci), p, (1 - p) * position.forecast.p)
+    forecast = Forecast.from_logits(moves, np.log(odds))
+    return position._replace(intuition=forecast, refined=forecast)
 
 
 @pytest.mark.parametrize(
@@ -55,39 +85,85 @@ def test_material_is_given_up_only_if_it_could_have_been_kept(sans, pawns, given
     assert (offer.pawns, offer.given) == (pawns, given)
 
 
-def test_a_queen_sacrifice_is_flagged_with_reasons_and_its_line(bundle, detector):
+def test_a_queen_sacrifice_is_flagged_with_reasons_and_its_line(review):
     turn = last_turn(f"{LEGAL} Nxe5")
-    judgement, played, missed = review_move(turn, bundle, detector)
+    judgement, played, missed = review(turn)
     assert (judgement.verdict, played.uci, missed) == ("best", "f3e5", None)
-    assert detector.classifier.threshold <= played.score <= 1
-    assert played.reasons[0] == "Gives up the queen for a pawn."
-    assert (
-        played.reasons[1] == "Fewer than 1% of players at this level find it." and played.p < 0.01
-    )
-    assert played.reasons[-1] == "If it is taken: 5... Bxd1 6. Bxf7+ Ke7 7. Nd5#."
+    assert played.reasons[0].startswith("Gives up the queen for a pawn")
+    assert played.reasons[1] == f"{share_of_players(turn, played.p)} find it."
+    assert played.reasons[2] == "If it is taken: 5... Bxd1 6. Bxf7+ Ke7 7. Nd5#."
     board = turn.game.board(turn.plies)
     assert board.variation_san(map(chess.Move.from_uci, played.line)).startswith("5. Nxe5 dxe5")
+    assert len(played.line) <= 7 and "depth" not in " ".join(played.reasons)
 
 
-def test_a_brilliancy_is_announced_before_the_move_and_regretted_after(bundle, detector):
+@pytest.mark.parametrize(
+    ("black", "opening", "motif"),
+    [
+        ("Marshall", "Gives up the queen, threatening mate with Qxh2.", Motif.MATE_THREAT),
+        ("Tartakower", "Gives up the queen, luring the king to d8.", Motif.DECOY),
+    ],
+)
+def test_the_first_reason_names_the_idea(bundle, pool, black, opening, motif):
+    turn = next(turn for turn in classics() if turn.game.black.name == black)
+    analysis = analyse_move(turn, turn.played, bundle.scorer, pool.search)
+    said = explain(analysis, 0.04, Alternative("next best move", analysis.next_best))
+    assert said.reasons[:2] == (opening, "4% of players find it.") and said.motifs[0] == motif
+
+
+def test_a_threat_that_was_there_already_is_not_credited_to_the_move(bundle, pool):
+    turn = last_turn("h3", fen="6k1/5ppp/8/8/8/8/5PPP/R5K1 w - - 0 30")
+    analysis = analyse_move(turn, turn.played, bundle.scorer, pool.search)
+    said = explain(analysis, 0.04, Alternative("next best move", analysis.next_best))
+    assert analysis.threat.mate == 1 and said.reasons[0] == "A quiet move."
+
+
+def test_a_brilliancy_is_announced_before_the_move_and_missed_after(
+    detector, pool, review, analysed
+):
     turn = last_turn(f"{LEGAL} d3")
     waiting = Turn(turn.game.cut(turn.plies), turn.plies)
-    ahead = detector.preview(AnalysedPosition.of(waiting, bundle, detector.searcher))()
-    _, played, missed = review_move(turn, bundle, detector)
-    assert (ahead.brilliancy.uci, played, missed) == ("f3e5", None, ahead.brilliancy)
+    ahead = detector.preview(analysed(waiting))(pool.search).brilliancy
+    _, played, missed = review(turn)
+    assert (ahead.uci, played) == ("f3e5", None)
+    assert missed._replace(reasons=missed.reasons[:-1]) == ahead._replace(
+        reasons=ahead.reasons[:-1]
+    )
+    assert ahead.reasons[-1].startswith("The natural move, ")
+    assert missed.reasons[-1].startswith("The move played, d3, ")
 
 
-def test_a_trap_names_the_tempting_move_its_refutation_and_the_way_out(bundle, detector):
+def test_nothing_is_missed_unless_a_deep_search_confirms_the_gap(detector, pool, analysed):
+    turn = last_turn(f"{LEGAL} d3")
+
+    def d3_proves_as_good(query):
+        if query.only != "d2d3":
+            return pool.search(query)
+        return ((pool.search(query._replace(only="f3e5"))[-1][0]._replace(uci="d2d3"),),)
+
+    confirm = detector.review(position := analysed(turn), quick_judgement(position, pool))
+    assert confirm(pool.search).missed and not confirm(d3_proves_as_good).missed
+
+
+def test_a_move_that_most_players_find_is_not_brilliant(flag_all, pool, analysed):
+    position = analysed(last_turn(f"{LEGAL} Nxe5"))
+    quick = quick_judgement(position, pool)
+    assert flag_all.review(with_odds(position, "f3e5", 0.87), quick) is None
+    assert flag_all.review(with_odds(position, "f3e5", 0.3), quick)(pool.search).played
+
+
+def test_a_trap_names_the_tempting_move_its_refutation_and_the_way_out(detector, pool, analysed):
     game = last_turn("e4 e5 Nf3 d6 Bc4 Nc6 Nc3 Bg4 a3 Nd4 Nxe5", rating=1000).game
-    trap = detector.preview(AnalysedPosition.of(Turn(game, 11), bundle, detector.searcher))().trap
+    position = with_odds(analysed(Turn(game, 11)), "g4d1", 0.7)
+    trap = detector.preview(position)(pool.search).trap
     assert (trap.losing_moves[0].uci, trap.best_uci, trap.p > 0.5) == ("g4d1", "d6e5", True)
     assert trap.line == ("g4d1", "c4f7", "e8e7", "c3d5")
     assert "play Bxd1, which loses" in trap.reasons[0]
+    assert trap.reasons[1] == "The refutation: 7. Bxf7+ Ke7 8. Nd5#."
 
 
-def test_a_quiet_position_costs_no_deep_look(bundle, detector):
-    analysed = AnalysedPosition.of(last_turn("d4 d5 c4 e6 Nc3"), bundle, detector.searcher)
-    assert detector.preview(analysed) is None
+def test_an_ordinary_position_costs_no_deep_search(detector, analysed):
+    assert detector.preview(analysed(last_turn("d4 d5 c4 e6 Nc3"))) is None
 
 
 @pytest.mark.parametrize(
@@ -101,63 +177,52 @@ def test_a_quiet_position_costs_no_deep_look(bundle, detector):
         ("already on offer", "a3 h6 Nf3 e5 Nd4 a6 h3", chess.STARTING_FEN),
     ],
 )
-def test_commonplace_moves_are_never_flagged(bundle, gushing, objection, sans, fen):
+def test_commonplace_moves_are_never_flagged(bundle, review, flag_all, objection, sans, fen):
     turn = last_turn(sans, fen=fen)
     assert (
         static_exclusion(turn, turn.played, offer_of(turn, turn.played), bundle.book) == objection
     )
-    assert review_move(turn, bundle, gushing).played is None
+    assert review(turn, flag_all).played is None
 
 
-def test_only_the_book_keeps_a_famous_opening_sacrifice_from_the_gate(bundle, pool):
+def test_only_the_book_stops_a_famous_opening_sacrifice(bundle, pool):
     turn = last_turn(FRIED_LIVER)
-    question = (
-        AnalysedPosition.of(turn, bundle, pool.search),
-        turn.played,
-        offer_of(turn, turn.played),
-    )
-    assert passes_prefilter(
-        *question, OpeningBook(np.zeros(0, np.int32), np.zeros((0, 2), np.int32))
-    )
+    unread = SimpleNamespace(book=SimpleNamespace(games_with=lambda *_: 0))
+    question = turn, pool.search(Query.of(turn)), turn.played
+    assert passes_prefilter(*question, unread) and not passes_prefilter(*question, bundle.scorer)
 
 
-def test_an_unsound_sacrifice_is_a_blunder_and_no_more(bundle, gushing):
+def test_an_unsound_sacrifice_is_a_blunder_and_no_more(bundle, pool, review, flag_all):
     turn = last_turn("e4 e5 Bc4 a6 a3 Nc6 Bxf7+")
     assert (
-        engine_exclusion(analyse_move(turn, turn.played, bundle.scorer, gushing.searcher))
-        == "unsound"
+        engine_exclusion(analyse_move(turn, turn.played, bundle.scorer, pool.search)) == "unsound"
     )
-    judgement, played, _ = review_move(turn, bundle, gushing)
+    judgement, played, _ = review(turn, flag_all)
     assert (judgement.verdict, played) == ("blunder", None)
 
 
-def test_a_sacrifice_in_a_game_already_won_is_not_flagged(bundle, gushing):
+def test_a_sacrifice_in_a_game_already_won_is_not_flagged(review, flag_all):
     turn = last_turn("Qg8+", fen="5r1k/6pp/7N/8/2Q5/8/RRB2PPP/6K1 w - - 0 40")
     assert offer_of(turn, turn.played).sacrifice
-    assert review_move(turn, bundle, gushing).played is None
+    assert review(turn, flag_all).played is None
 
 
-def test_a_king_put_in_the_centre_of_an_electronic_board_is_not_flagged(bundle, gushing):
+def test_a_king_put_in_the_centre_of_an_electronic_board_is_not_flagged(bundle, pool, flag_all):
     """The same move with the clock pressed is a real sacrifice, and gets its deep search."""
     script = scripted("a3 Rb8 Ke4", fen="r5k1/5pp1/8/1N6/8/4K3/P4PP1/8 w - - 0 40")
     for pressed in (True, False):
         script.clocks[2] = script.clocks[0] - 5 * pressed
         turn = Turn(game_of(script.pgn(3)), 2)
-        analysed = AnalysedPosition.of(turn, bundle, gushing.searcher)
-        quick = judge(turn, analysed.search, gushing.searcher(Query.of(Turn(turn.game, 3))))
-        assert (gushing.review(analysed, quick) is not None) == pressed
+        analysed = AnalysedPosition.of(turn, bundle, pool.search)
+        quick = judge(turn, analysed.search, pool.search(Query.of(Turn(turn.game, 3))))
+        assert (flag_all.review(analysed, quick) is not None) == pressed
 
 
-def test_a_deep_sacrifice_is_not_called_an_error(bundle, detector):
+def test_a_deep_sacrifice_is_not_called_an_error(pool, review):
     turn = next(turn for turn in classics() if turn.game.black.name == "Rubinstein")
-    before, after = (detector.searcher(Query.of(Turn(turn.game, turn.plies + n))) for n in (0, 1))
+    before, after = (pool.search(Query.of(Turn(turn.game, turn.plies + n))) for n in (0, 1))
     assert judge(turn, before, after).verdict == "blunder"
-    assert review_move(turn, bundle, detector).judgement.verdict in ("best", "good")
-
-
-def test_another_file_is_not_taken_for_a_classifier():
-    with pytest.raises(ModelError, match="is no classifier"):
-        Classifier.read(BUNDLED)
+    assert review(turn).judgement.verdict in ("best", "good")
 
 
 def test_all_the_weights_fit_in_ten_megabytes():

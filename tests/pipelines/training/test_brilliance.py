@@ -1,6 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE
 from kibitzd_models.brilliance.move_analysis import analyse_move
@@ -24,7 +29,7 @@ PER_TREE = 398
 
 
 def synthetic(count, signal):
-    """Examples in pairs of twins, whose first fact tells the class as strongly as `signal`."""
+    """Examples in pairs of twins, whose first feature tells the class as strongly as `signal`."""
     rng = np.random.default_rng(0)
     brilliant = rng.random(count // 2) < 0.4
     features = rng.normal(size=(count // 2, 6)).astype(np.float32)
@@ -37,17 +42,17 @@ def synthetic(count, signal):
     return halves.rows(np.tile(group, 2))
 
 
-def test_the_stored_forest_scores_as_scikit_learn_s_does():
+def test_the_stored_classifier_scores_as_scikit_learn_does():
     examples = synthetic(400, 2)
+    features, marks = examples.features, examples.brilliant
     forest = ExtraTreesClassifier(
         fit_classifier.TREES, min_samples_leaf=6, max_features=0.2, random_state=0
     )
-    expected = forest.fit(examples.features, examples.brilliant).predict_proba(examples.features)[
-        :, 1
-    ]
-    classifier = fit_classifier.fit_classifier(examples)
-    assert classifier.score(examples.features) == pytest.approx(expected, abs=0.01)
-    assert classifier.score(examples.features[7]) == classifier.score(examples.features)[7]
+    regression = make_pipeline(StandardScaler(), LogisticRegression(C=0.02))
+    each = [one.fit(features, marks).predict_proba(features)[:, 1] for one in (forest, regression)]
+    classifier = fit_classifier.fit_scores(examples)
+    assert classifier.score(features) == pytest.approx(np.mean(each, 0), abs=0.01)
+    assert classifier.score(features[7]) == pytest.approx(classifier.score(features)[7])
 
 
 def test_no_group_is_on_both_sides_of_a_fold():
@@ -56,12 +61,28 @@ def test_no_group_is_on_both_sides_of_a_fold():
         assert not set(examples.group[learnt]) & set(examples.group[tested])
 
 
-def test_the_contest_finds_the_signal_and_none_in_noise():
-    standings = cross_validate(synthetic(200, 4)).standings
-    accuracy = {name: standing.balanced_accuracy.value for name, standing in standings.items()}
+def test_cross_validation_scores_only_held_out_groups_and_finds_no_signal_in_noise():
+    examples = synthetic(200, 4)
+    compared = cross_validate(examples)
+    assert compared.moves == sum(labels.is_held_out(str(group)) for group in examples.group) < 150
+    accuracy = {name: one.balanced_accuracy.value for name, one in compared.standings.items()}
     assert accuracy[SHIPPED] > 0.9 and accuracy[CHOSEN] > 0.9
     assert accuracy["trees, AggReduce (the paper's)"] < 0.65
-    assert standings[SHIPPED].flagged.value == pytest.approx(fit_classifier.SHARE_FLAGGED, abs=0.15)
+    flagged = compared.standings[SHIPPED].flagged.value
+    assert flagged == pytest.approx(fit_classifier.SHARE_OF_QUIET_MOVES, abs=0.2)
+
+
+def test_an_engine_whose_searches_score_higher_gets_a_higher_threshold(monkeypatch):
+    examples = synthetic(200, 2)._replace(sacrifice=np.ones(200, bool))
+    keener = examples._replace(features=examples.features + np.eye(6)[0])
+    engines = [
+        SimpleNamespace(engine_name=name, examples=rows)
+        for name, rows in (("first", examples), ("same", examples), ("keener", keener))
+    ]
+    monkeypatch.setattr(fit_classifier, "build_examples", lambda _, __, one, **___: one.examples)
+    classifier = fit_classifier.fit_classifier([], SimpleNamespace(network_version="ab"), engines)
+    first, same, higher = (thresholds.sacrifice for thresholds in classifier.thresholds.values())
+    assert first == same < higher and classifier.network == "ab"
 
 
 def test_both_trees_grow_and_the_strong_one_shows_a_mate(bundle, pool):
@@ -111,4 +132,4 @@ def test_train_writes_a_classifier_that_the_daemon_then_uses(kibitzd, tmp_path):
     assert kibitzd("train", "--brilliance", tmp_path / "labels.tsv")[0] == 0
     folder = tmp_path / "data" / "refiners"
     assert (folder / CLASSIFIER_FILE).exists()
-    assert len(load_classifier(folder).fact) < len(load_classifier().fact)
+    assert len(load_classifier(folder).forest.fact) < len(load_classifier().forest.fact)

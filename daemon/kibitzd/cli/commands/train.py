@@ -8,7 +8,7 @@ import structlog
 import torch
 from msgspec.structs import replace
 
-from kibitzd.cli.brilliance_examples import load_examples
+from kibitzd.cli.brilliance_examples import open_labels
 from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches
 from kibitzd.config import Settings
 from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE
@@ -23,6 +23,7 @@ from kibitzd_models.predictors.device import choose_device, cores
 from kibitzd_models.predictors.registry import (
     heads_path,
     load_model,
+    reference_model,
     store_blend_weights,
     store_heads,
 )
@@ -117,10 +118,12 @@ def _train_classifier(arguments: Namespace, settings: Settings) -> int:
     if arguments.files:
         raise InputError("--brilliance learns from its labels alone, and takes no games")
     with ExitStack() as stack:
-        examples, _ = load_examples(arguments.brilliance, settings, stack, trees=False)
+        labels, searches = open_labels(arguments.brilliance, settings, stack)
+        classifier = fit_classifier(labels, reference_model(), [searches])
     out = arguments.out or settings.heads_folder / CLASSIFIER_FILE
-    (classifier := fit_classifier(examples)).write(out)
-    log.info("written", file=str(out), threshold=round(float(classifier.threshold), 3))
+    classifier.write(out)
+    threshold = classifier.thresholds[searches.engine_name].sacrifice
+    log.info("written", file=str(out), engine=searches.engine_name, threshold=round(threshold, 3))
     return 0
 
 

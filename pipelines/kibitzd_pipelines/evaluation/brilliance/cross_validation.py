@@ -1,7 +1,11 @@
-"""Compares classifiers by cross-validation. No choice is made with the fold it is tried on."""
+"""Compares classifiers on the held-out labels.
+
+Half of the groups were used to choose the features, the prefilter and the kind of classifier. Only
+the other half is scored, a fold at a time, by a classifier and thresholds fitted to all the rest.
+"""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import msgspec
 import numpy as np
@@ -11,34 +15,38 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from kibitzd_models.arrays import Array
+from kibitzd_models.brilliance.features import VERSION_1_FEATURES
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, resampled
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.training.brilliance.agg_reduce import fit_agg_reduce
 from kibitzd_pipelines.training.brilliance.examples import Examples
 from kibitzd_pipelines.training.brilliance.fit_classifier import (
     FOLDS,
+    INNER_FOLDS,
     Learner,
     ScoreFunction,
-    features_forest,
+    cross_fitted,
+    fit_forest,
     folds,
-    forest_threshold,
-    live_threshold,
-    out_of_fold,
+    is_flagged,
+    live_thresholds,
+    shipped_learner,
 )
+from kibitzd_pipelines.training.brilliance.labels import is_held_out
 from kibitzd_pipelines.training.brilliance.tree_features import VALUE_AFTER, VALUE_BEFORE
 
-SHIPPED, CHOSEN = "facts, forest (ships)", "the best inside each fold"
+SHIPPED, CHOSEN = "features, forest and regression (ships)", "the best inside each fold"
 
 
 class ClassifierScores(msgspec.Struct):
     balanced_accuracy: Estimate  # `!!` against `!` and `!?`, matched by source
     strict_accuracy: Estimate  # matched by set-up too, so that spotting a puzzle is no help
-    flagged: Estimate  # the share of `!!` that the live path flags
+    flagged: Estimate  # the share of `!!` that pass the prefilter, exclusions and live thresholds
     others_flagged: Estimate
 
 
 class CrossValidation(msgspec.Struct):
-    moves: int
+    moves: int  # that are held out
     brilliant: int
     eligible: float  # the share of `!!` that gets as far as the classifier
     standings: dict[str, ClassifierScores]
@@ -68,40 +76,58 @@ def _agg_reduce(features: slice) -> Learner:
     return fit
 
 
-_LEARNERS: dict[str, Learner] = {
-    "sacrifice-only rule": lambda _: lambda others: others.sacrifice.astype(float),
+def _version_1_forest(examples: Examples) -> ScoreFunction:
+    forest = fit_forest(examples._replace(features=examples.features[:, :VERSION_1_FEATURES]))
+    return lambda others: forest.score(others.features)
+
+
+_ON_TREES: dict[str, Learner] = {
     "win chance, logistic regression": _regression(_win_chances),
     "trees, AggReduce (the paper's)": _agg_reduce(slice(0)),
-    "trees and facts, AggReduce": _agg_reduce(slice(None)),
-    "facts, logistic regression": _regression(lambda examples: examples.features),
-    SHIPPED: features_forest,
+    "trees and features, AggReduce": _agg_reduce(slice(None)),
+}
+_ON_FEATURES: dict[str, Learner] = {
+    "sacrifice-only rule": lambda _: lambda others: others.sacrifice.astype(float),
+    "0.1.0's features, forest": _version_1_forest,
+    SHIPPED: shipped_learner,
 }
 
 
 def cross_validate(examples: Examples) -> CrossValidation:
+    """The classifiers that need search trees are left out if the examples have none."""
+    learners = (_ON_TREES if examples.trees.size else {}) | _ON_FEATURES
+    held_out = np.array([is_held_out(str(group)) for group in examples.group])
     # For each learner, whether it calls each move brilliant, and whether it would flag it live.
-    calls = {name: np.zeros((2, len(examples.group)), bool) for name in (*_LEARNERS, CHOSEN)}
+    calls = {name: np.zeros((2, len(held_out)), bool) for name in (*learners, CHOSEN)}
     chosen: Counter[str] = Counter()
-    with progress("cross-validating", FOLDS * len(_LEARNERS), "fits") as bar:
-        for learnt, tested in folds(examples, FOLDS):
-            known, merits = examples.rows(learnt), {}
-            for name, learner in _LEARNERS.items():
-                inner = out_of_fold(learner, known)
-                merits[name], threshold = _best_cut(known, inner)
-                scores = learner(known)(examples.rows(tested))
-                least = forest_threshold(known) if name == SHIPPED else live_threshold(known, inner)
-                live = scores >= max(least, 1e-9)
-                calls[name][:, tested] = scores >= threshold, live & examples.eligible[tested]
+    with progress("cross-validating", FOLDS * len(learners), "fits") as bar:
+        for tested in _test_folds(examples, held_out):
+            known, unknown, merits = examples.rows(~tested), examples.rows(tested), {}
+            for name, learner in learners.items():
+                count = None if name == SHIPPED else INNER_FOLDS
+                inner = cross_fitted(known, learner, count)(known)
+                merits[name], cut = _best_cut(known, inner)
+                scores = learner(known)(unknown)
+                flagged = is_flagged(unknown, scores, live_thresholds(known, inner))
+                calls[name][:, tested] = scores >= cut, flagged
                 bar.update()
             chosen[best := max(merits, key=merits.__getitem__)] += 1
             calls[CHOSEN][:, tested] = calls[best][:, tested]
+    scored = examples.rows(held_out)
     return CrossValidation(
-        len(examples.group),
-        int(examples.brilliant.sum()),
-        float(examples.eligible[examples.brilliant].mean()),
-        {name: _classifier_scores(examples, *made) for name, made in calls.items()},
+        len(scored.group),
+        int(scored.brilliant.sum()),
+        float(scored.eligible[scored.brilliant].mean()),
+        {name: _classifier_scores(scored, *made[:, held_out]) for name, made in calls.items()},
         dict(chosen),
     )
+
+
+def _test_folds(examples: Examples, held_out: Array) -> Iterator[Array]:
+    """A mask over all the examples for each fold of the held-out ones."""
+    scored = examples.rows(held_out)
+    for _, tested in folds(scored, FOLDS):
+        yield np.isin(examples.group, scored.group[tested])
 
 
 def _best_cut(examples: Examples, scores: Array) -> tuple[float, float]:

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -12,7 +11,7 @@ from kibitzd_models.brilliance.detector import BrillianceDetector, MoveReview
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
 from kibitzd_models.engine.judgement import judge
 from kibitzd_models.engine.search_cache import SearchCache
-from kibitzd_models.engine.stockfish import Query
+from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, resampled
@@ -66,9 +65,11 @@ def measure_flag_rates(
     return FlagRates(name, len(tallies), gated, played, missed, median_s, slowest_s)
 
 
-def review_classic(turn: Turn, bundle: ModelBundle, detector: BrillianceDetector) -> ClassicResult:
+def review_classic(
+    turn: Turn, bundle: ModelBundle, detector: BrillianceDetector, searcher: Searcher
+) -> ClassicResult:
     game, board = turn.game, turn.game.board(turn.plies)
-    judgement, brilliancy, _ = review_move(turn, bundle, detector)
+    judgement, brilliancy, _ = review_move(turn, bundle, detector, searcher)
     return ClassicResult(
         f"{game.white.name} - {game.black.name}",
         board.variation_san([board.parse_uci(turn.played)]),
@@ -78,14 +79,14 @@ def review_classic(turn: Turn, bundle: ModelBundle, detector: BrillianceDetector
     )
 
 
-def review_move(turn: Turn, bundle: ModelBundle, detector: BrillianceDetector) -> MoveReview:
+def review_move(
+    turn: Turn, bundle: ModelBundle, detector: BrillianceDetector, searcher: Searcher
+) -> MoveReview:
     """All that the daemon does about one move."""
-    analysed = AnalysedPosition.of(turn, bundle, detector.searcher)
-    quick = judge(
-        turn, analysed.search, detector.searcher(Query.of(Turn(turn.game, turn.plies + 1)))
-    )
+    analysed = AnalysedPosition.of(turn, bundle, searcher)
+    quick = judge(turn, analysed.search, searcher(Query.of(Turn(turn.game, turn.plies + 1))))
     deep = detector.review(analysed, quick)
-    return deep() if deep else MoveReview(quick)
+    return deep(searcher) if deep else MoveReview(quick)
 
 
 def _reviews(
@@ -100,12 +101,12 @@ def _reviews(
                 turn, intuition, bundle.refine(turn, intuition, before), before
             )
             if deep := detector.review(analysed, judge(turn, before, after)):
-                yield turn, deep()
+                yield turn, deep(searches.search)
 
 
 def _timed(
     turn: Turn, bundle: ModelBundle, detector: BrillianceDetector, searches: SearchCache
 ) -> float:
     started = time.perf_counter()
-    review_move(turn, bundle, replace(detector, searcher=searches.afresh()))
+    review_move(turn, bundle, detector, searches.afresh())
     return time.perf_counter() - started

@@ -1,7 +1,6 @@
-"""Takes the deep search at each labelled move, and keeps what the classifiers need."""
+"""Studies each labelled move, and keeps what the classifiers need."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,12 @@ import structlog
 from kibitzd_models.arrays import Array
 from kibitzd_models.brilliance.exclusions import engine_exclusion
 from kibitzd_models.brilliance.features import move_features
-from kibitzd_models.brilliance.move_analysis import analyse_move, as_club_game
-from kibitzd_models.brilliance.prefilter import (
-    AnalysedPosition,
-    passes_prefilter,
-    survives_short_probe,
-)
+from kibitzd_models.brilliance.move_analysis import MoveAnalysis, analyse_move, as_club_game
+from kibitzd_models.brilliance.prefilter import passes_prefilter, survives_short_probe
 from kibitzd_models.engine.search_cache import SearchCache
+from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.errors import EngineError
+from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_pipelines.progress import in_parallel
 from kibitzd_pipelines.training.brilliance.labels import BRILLIANT, GOOD, Label
@@ -35,41 +32,56 @@ class Examples(NamedTuple):
     group: Array
     weight: Array
     sacrifice: Array
-    eligible: Array  # The live path would flag it, if its score were high enough.
+    eligible: Array  # It passes the prefilter and the exclusions, so its score decides.
     features: Array
-    trees: Array  # by evaluator, strong first; then by size; then `tree_features`
+    trees: Array  # if asked for: by evaluator, strong first; then by size; then `tree_features`
 
     def rows(self, which: Array) -> "Examples":
         return Examples(*(column[which] for column in self))
 
 
 def build_examples(
-    labels: Sequence[Label], reference: ModelBundle, searches: SearchCache, *, trees: bool
+    labels: Sequence[Label],
+    reference: ModelBundle,
+    searches: SearchCache,
+    *,
+    trees: bool = False,
+    eligible_only: bool = False,
 ) -> Examples:
-    analysis = partial(_row, reference, searches, trees)
-    rows = in_parallel(analysis, labels, searches.engines + 1, "looking deeply", "moves")
-    return Examples(*map(np.array, zip(*filter(None, rows), strict=True)))
+    def row(label: Label) -> tuple[object, ...] | None:
+        turn = label.turn
+        try:
+            admitted = _reaches_study(turn, reference, searches.search)
+            if eligible_only and not admitted:
+                return None
+            analysis = analyse_move(turn, turn.played, reference.predictor, searches.search)
+        except EngineError as error:
+            log.warning("skipping a label", cause=str(error))
+            return None
+        eligible = admitted and not engine_exclusion(analysis)
+        if eligible_only and not eligible:
+            return None
+        marks = label.glyph in BRILLIANT, label.glyph in GOOD, label.group, label.weight
+        shapes = _trees(analysis, reference) if trees else []
+        return *marks, analysis.offer.sacrifice, eligible, move_features(analysis), shapes
+
+    what = f"studying labels with {searches.engine_name}"
+    rows = list(filter(None, in_parallel(row, labels, searches.engines + 1, what, "moves")))
+    if not rows:
+        return Examples(*(np.zeros(0, bool) for _ in Examples._fields))
+    return Examples(*map(np.array, zip(*rows, strict=True)))
 
 
-def _row(
-    reference: ModelBundle, searches: SearchCache, trees: bool, label: Label
-) -> tuple[object, ...] | None:
-    turn, uci = label.turn, label.turn.played
-    try:
-        analysis = analyse_move(turn, uci, reference.predictor, searches.search)
-        analysed = AnalysedPosition.of(turn, reference, searches.search)
-        eligible = (
-            passes_prefilter(analysed, uci, analysis.offer, reference.book)
-            and survives_short_probe(analysed, uci, searches.search)
-            and not engine_exclusion(analysis)
-        )
-    except EngineError as error:
-        log.warning("skipping a label", cause=str(error))
-        return None
+def _reaches_study(turn: Turn, reference: ModelBundle, searcher: Searcher) -> bool:
+    search, uci = searcher(Query.of(turn)), turn.played
+    return passes_prefilter(turn, search, uci, reference.scorer) and survives_short_probe(
+        turn, search, uci, searcher
+    )
+
+
+def _trees(analysis: MoveAnalysis, reference: ModelBundle) -> list[list[Array]]:
     grown = (
         strong_trees([analysis.probe, analysis.rivals]),
-        human_trees(reference.predictor, as_club_game(turn)),
+        human_trees(reference.predictor, as_club_game(analysis.turn)),
     )
-    shapes = [[tree_features(tree, uci) for tree in sizes] for sizes in grown if trees]
-    marks = label.glyph in BRILLIANT, label.glyph in GOOD, label.group, label.weight
-    return *marks, analysis.offer.sacrifice, eligible, move_features(analysis), shapes
+    return [[tree_features(tree, analysis.uci) for tree in sizes] for sizes in grown]

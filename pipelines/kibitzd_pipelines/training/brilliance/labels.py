@@ -2,6 +2,7 @@
 
 import csv
 import random
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,8 +21,8 @@ from kibitzd_models.rules.sacrifice import offer_of
 BRILLIANT, GOOD, BAD = ("!!",), ("!", "!?"), ("?!", "?", "??")
 _SAME_GAME_PLIES = 24
 _COLUMNS = ("source", "split_group", "start_fen", "moves_before", "move", "glyph")
-# Negatives for each brilliant move. Half of the unmarked ones are sacrifices, as live ones will be.
-_GOOD_EACH, _BAD_EACH, _UNMARKED_EACH = 2.1, 0.4, 1.0
+# Negatives for each brilliant move. The unmarked ones are sacrifices, as most live ones will be.
+_GOOD_EACH, _UNMARKED_EACH = 2.1, 0.5
 
 
 class Label(NamedTuple):
@@ -72,6 +73,18 @@ def _label(row: dict[str, str]) -> Label:
     return Label(turn, row["glyph"], row["source"], row["split_group"])
 
 
+def read_sample(path: Path) -> list[Label]:
+    """The moves to learn from. The classics are left out, so that they can serve as a test."""
+    if not (sample := draw_sample(without_games(read_labels(path), classics()))):
+        raise InputError(f"{path} has no `!!` move to learn from")
+    return sample
+
+
+def is_held_out(group: str) -> bool:
+    """Figures are reported on these groups, so no design choice may be made by looking at them."""
+    return zlib.crc32(group.encode()) % 2 == 1
+
+
 def draw_sample(labels: list[Label]) -> list[Label]:
     """Every `!!`, and negatives in the same proportions by source and by set-up."""
     rng = random.Random(0)
@@ -80,13 +93,8 @@ def draw_sample(labels: list[Label]) -> list[Label]:
     unmarked = list(_unmarked(labels))
     offers = rng.sample(unmarked, min(len(unmarked), 40 * len(sample)))
     offers = [label for label in offers if offer_of(label.turn, label.turn.played).sacrifice]
-    taken = set(map(id, offers))
-    for candidates, each in (
-        ([label for label in labels if label.glyph in GOOD], _GOOD_EACH),
-        ([label for label in labels if label.glyph in BAD], _BAD_EACH),
-        ([label for label in unmarked if id(label) not in taken], _UNMARKED_EACH / 2),
-        (offers, _UNMARKED_EACH / 2),
-    ):
+    good = [label for label in labels if label.glyph in GOOD]
+    for candidates, each in ((good, _GOOD_EACH), (offers, _UNMARKED_EACH)):
         strata = defaultdict(list)
         for label in candidates:
             strata[label.stratum].append(label)

@@ -3,27 +3,30 @@
 from argparse import Namespace
 from contextlib import ExitStack
 
-from kibitzd.cli.brilliance_examples import load_examples
+from kibitzd.cli.brilliance_examples import open_labels
 from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
 from kibitzd.cli.resources import open_model
 from kibitzd.config import Settings
 from kibitzd_models.brilliance.detector import BrillianceDetector
 from kibitzd_models.predictors.registry import load_classifier, reference_model
 from kibitzd_pipelines.evaluation.brilliance import cross_validation, live_flags, report
+from kibitzd_pipelines.training.brilliance.examples import build_examples
 from kibitzd_pipelines.training.brilliance.labels import classics
 
 
 def measure(arguments: Namespace, settings: Settings, sets: GameSets, stack: ExitStack) -> Results:
-    examples, searches = load_examples(arguments.brilliance, settings, stack, trees=True)
+    labels, searches = open_labels(arguments.brilliance, settings, stack)
+    examples = build_examples(labels, reference_model(), searches, trees=True)
     bundle, classifier = open_model(settings), load_classifier(settings.heads_folder)
-    detector = BrillianceDetector(reference_model().scorer, classifier, searches.search)
+    detector = BrillianceDetector(reference_model().scorer, classifier, searches.engine_name)
     found = report.BrillianceEvaluation(
         cross_validation.cross_validate(examples),
-        float(classifier.threshold),
+        searches.engine_name,
+        *classifier.thresholds_for(searches.engine_name),
         [
             live_flags.measure_flag_rates(name, games, bundle, detector, searches)
             for name, games in sets
         ],
-        [live_flags.review_classic(turn, bundle, detector) for turn in classics()],
+        [live_flags.review_classic(turn, bundle, detector, searches.search) for turn in classics()],
     )
     yield found, report.render(found)
