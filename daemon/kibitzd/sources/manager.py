@@ -9,9 +9,9 @@ from kibitzd.sources.game_filter import GameFilter
 from kibitzd.sources.http import open_session
 from kibitzd.sources.ingest import Ingest
 from kibitzd.sources.lichess.client import LichessClient
-from kibitzd.sources.lichess.players import read_names
 from kibitzd.sources.outage_log import OutageLog
 from kibitzd.sources.pgn.source_names import name_pgns
+from kibitzd.sources.player_list import read_lichess_names
 from kibitzd.sources.runner import PlayerGroup, SourceRunner, SourceSpec, targets_of
 from kibitzd.sources.targets import Target, TargetKind, parse_target
 from kibitzd.tracking.messages import GAME
@@ -60,7 +60,9 @@ class SourceManager:
         If it raises `InputError`, nothing has changed.
         """
         targets = [parse_target(text, self._settings.lichess_url) for text in settings.targets]
-        listed = read_names(user_path(settings.players)) if settings.players else frozenset()
+        listed = (
+            read_lichess_names(user_path(settings.players)) if settings.players else frozenset()
+        )
         if not (targets or listed or self._stays):
             raise InputError("say what to watch, as in `kibitzd watch tv`, or give --players FILE")
         self._targets, self._listed = targets, listed
@@ -75,6 +77,19 @@ class SourceManager:
     def failures(self) -> dict[Target, str]:
         """Why each target that has been given up could not be followed. Not for viewers."""
         return self._sources.failures if self._sources else {}
+
+    @property
+    def listed_players(self) -> set[str] | None:
+        """The users who are named, listed or in a team. None until every team has been fetched."""
+        players, teams = set(self._listed), self._sources.team_members if self._sources else {}
+        for target in (*self._targets, *self._pasted):
+            if target.kind is TargetKind.USER:
+                players.add(target.name.lower())
+            elif target.kind is TargetKind.TEAM:
+                if target not in teams:
+                    return None
+                players |= teams[target]
+        return players
 
     def stop(self, target: Target) -> list[str]:
         """Stops a pasted target, and returns the ids of the games that it leaves unfinished.

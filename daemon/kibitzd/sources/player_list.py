@@ -172,8 +172,3 @@ def _delimiter(line: str) -> str:
 def _cells(line: str, delimiter: str | None = None) -> list[str]:
     (cells,) = csv.reader([line], delimiter=delimiter or _delimiter(line), skipinitialspace=True)
     return [cell.strip() for cell in cells]
-
-
-def listed_names(path: Path) -> dict[int, str]:
-    """By line, where no name has a comma."""
-    return {player.line: player.name for player in read_players(path, surnames=False)}

@@ -71,6 +71,7 @@ class SourceRunner:
         self._slots, self._token_mentioned = stream_slots(lichess), False
         self._directory = BroadcastDirectory(lichess)
         self.games = GameFollower(lichess, ingest)
+        self.team_members: dict[Target, frozenset[str]] = {}
         self._failures: dict[Target, str] = {}
         self._discovered: dict[Target, set[str]] = defaultdict(set)  # the sources that each found
 
@@ -86,7 +87,7 @@ class SourceRunner:
             # A broadcast or a file may relay games of Lichess, and then it brings their moves.
             direct = resumed.game.pool is Pool.LICHESS and not resumed.feed.whole
             if direct and resumed.game.id not in stopped:
-                self.games.follow(resumed.game.id, resumed.feed.source)
+                self.games.follow(resumed.game.id, resumed.feed.source, resumed=True)
 
     async def follow(self, wanted: SourceSpec) -> None:
         self._clear_failures(wanted)
@@ -239,7 +240,7 @@ class SourceRunner:
             rosters.append(FollowedPlayers(_LISTED, listed, wants, both))
         for team in (target for target in targets if target.kind is TargetKind.TEAM):
             try:
-                members = await team_members(self._lichess, team.name)
+                members = self.team_members[team] = await team_members(self._lichess, team.name)
                 rosters.append(FollowedPlayers(team.source, members, wants, both))
             except Refused as refusal:
                 self._ingest.fail(str(team), refusal)

@@ -52,14 +52,15 @@ def began(summary: GameSummary) -> str:
 
 
 class Archive(Store):
-    """A `CheckedTracker` for `archive_game`, from which games can also be drawn."""
+    """A `Table` for `archive_game`, from which games can also be drawn."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / FILE_NAME, FORMAT, _SCHEMA)
 
     def get(self, key: str, /) -> bytes | None:
-        row = self._db.execute("SELECT accounts FROM games WHERE id = ?", [key]).fetchone()
-        return pyzstd.decompress(row[0]) if row else None
+        with storage_errors("read", self.path):
+            row = self._db.execute("SELECT accounts FROM games WHERE id = ?", [key]).fetchone()
+            return pyzstd.decompress(row[0]) if row else None
 
     def __setitem__(self, key: str, value: bytes, /) -> None:
         best = _decode(value)[0]
@@ -79,7 +80,8 @@ class Archive(Store):
         len(self)
 
     def accounts(self, game_id: str) -> list[GameSummary]:
-        return _decode(self.get(game_id) or b"[]")
+        with storage_errors("read", self.path):
+            return _decode(self.get(game_id) or b"[]")
 
     def summaries(self, player: str | None = None) -> Iterator[GameSummary]:
         """In the order in which the games began."""

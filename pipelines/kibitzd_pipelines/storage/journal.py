@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -45,6 +45,16 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def lock_folder(folder: Path) -> AbstractContextManager[object]:
+    """Raises `StorageError` if a daemon is using the folder."""
+    try:
+        return FileLock(folder / "journal.lock", 0, thread_local=False).acquire()
+    except Timeout:
+        raise StorageError(
+            f"another kibitzd is using {folder}; stop it, or pass another --data-dir"
+        ) from None
+
+
 class Journal:
     """The one writer of a data folder's journal. For one thread at a time."""
 
@@ -52,12 +62,7 @@ class Journal:
         self.path = folder / FILE_NAME
         with ExitStack() as stack, storage_errors("open", self.path):
             folder.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(FileLock(folder / "journal.lock", 0, thread_local=False))
-            except Timeout:
-                raise StorageError(
-                    f"another kibitzd is using {folder}; stop it, or pass another --data-dir"
-                ) from None
+            stack.enter_context(lock_folder(folder))
             self._db = stack.enter_context(closing(open_database(self.path, FORMAT, _SCHEMA)))
             (self.origin,) = self._db.execute("SELECT origin FROM about").fetchone()
             (last,) = self._db.execute("SELECT max(seq) FROM sqlite_sequence").fetchone()

@@ -15,7 +15,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
     """Only names on the command line count: a config file's `players` is a list to follow."""
     if not settings.folder.is_dir():
         raise InputError(f"there is no data folder at {settings.folder}; check --data-dir")
-    for name in chosen_names(arguments.names, None).values():
+    # `@name` is a Lichess user, but a PGN file may also have a name that begins with `@`.
+    as_written = [name.strip() for name in arguments.names if name.strip().startswith("@")]
+    for name in dict.fromkeys([*chosen_names(arguments.names, None).values(), *as_written]):
         gone = +erase(name, settings.folder, ProfileStore(settings.profiles), settings.cache)
         log.info("erased" if gone else "nothing was stored of this player", player=name, **gone)
     log.info("Kafka's topics, and exports, reports and event files made earlier, are not changed")

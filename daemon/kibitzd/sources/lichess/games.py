@@ -24,7 +24,7 @@ from kibitzd.tracking.messages import (
     PositionUpdate,
     Snapshot,
 )
-from kibitzd_models.game import Game
+from kibitzd_models.game import ONGOING, Game
 from kibitzd_models.io.lichess_json import GameJson
 
 log = structlog.get_logger()
@@ -63,6 +63,7 @@ class _Followed:
     streamable: bool = True
     polled_at: float = -inf
     exported: bool = False
+    resumed: bool = False  # whether it is followed only because an earlier run left it unfinished
     failures: int = 0  # polls in a row that brought nothing,
     omissions: int = 0  # and those of them that Lichess answered
     # A stream never says that its last moves were taken back, so an export has the last word.
@@ -87,14 +88,15 @@ class GameFollower:
         source: str,
         *,
         admit: Callable[[Game], bool] | None = None,
+        resumed: bool = False,
     ) -> None:
         """Follows a game to its end, if `admit` accepts its first export."""
         if followed := self._games.get(game_id):
             followed.source = source if Feed(source).featured else followed.source
-            first = followed.admit
+            first, followed.resumed = followed.admit, False
             followed.admit = (lambda game: first(game) or admit(game)) if first and admit else None
         elif not self._tracker.is_over(game_id):
-            self._games[game_id] = _Followed(source, admit)
+            self._games[game_id] = _Followed(source, admit, exported=resumed, resumed=resumed)
             self.failures.pop(game_id, None)
             self._wake.set()
 
@@ -193,7 +195,10 @@ class GameFollower:
             patience = _OMISSIONS_IF_SEEN if followed.exported else _OMISSIONS_IF_UNSEEN
             heard = followed.stream or followed.on_tv or self._tracker.is_over(game_id)
             if followed.omissions >= patience and not heard:
-                if followed.source == GAME:
+                if followed.resumed and not isinstance(final, Refused):
+                    log.info("ending a game that Lichess no longer has", game=game_id)
+                    self._ingest.receive(Ending(game_id, ONGOING, "unknownFinish"))
+                elif followed.source == GAME:
                     self._ingest.fail(game_id, final)
                     self.failures[game_id] = str(final)
                 else:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 import structlog
@@ -15,9 +14,6 @@ from kibitzd.sources.lichess.client import LichessClient
 from kibitzd.sources.lichess.games import GameFollower
 from kibitzd.sources.lichess.past_games import games_between
 from kibitzd.sources.outage_log import OutageLog
-from kibitzd.sources.player_list import listed_names
-from kibitzd.sources.targets import parse_user
-from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
 
 log = structlog.get_logger()
@@ -44,19 +40,6 @@ class FollowedPlayers:
     def admits(self, game: Game) -> bool:
         names = {game.white.name.lower(), game.black.name.lower()}
         return self.wanted(game) and (names <= self.names or not self.both_listed)
-
-
-def read_names(path: Path) -> frozenset[str]:
-    """The Lichess users in a list of players. Their names have no comma, so one ends the name."""
-    names = set()
-    for number, text in listed_names(path).items():
-        if name := parse_user(text.partition(",")[0]):
-            names.add(name.lower())
-        else:
-            log.warning("not a Lichess user name", file=str(path), line=number, text=text)
-    if not names:
-        raise InputError(f"{path} lists no players; put one Lichess user name on each line")
-    return frozenset(names)
 
 
 async def follow_players(

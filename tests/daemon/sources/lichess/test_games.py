@@ -170,3 +170,16 @@ async def test_a_takeback_just_before_the_end_is_caught_by_a_last_export(watch, 
         live.over = True
         lichess.notify()
         assert len(standing_moves(await daemon.exits())["game0001"]) == 18
+
+
+async def test_a_resumed_game_that_lichess_no_longer_has_is_ended_once(watch, lichess):
+    gone, other = (lichess.start(random_script(n, 8), played=8).script for n in (1, 2))
+    async with watch(gone.id) as daemon:
+        await daemon.sees("move", 5)
+    del lichess.games[gone.id]
+    lichess.finish(other.id)
+    async with watch(other.id, poll_s=0.01) as daemon:
+        await daemon.exits()
+    (ended,) = daemon.events("game_ended", gone.id)
+    assert (ended["result"], ended["reason"]) == ("*", "unknownFinish")
+    assert not daemon.service.ingest.failed

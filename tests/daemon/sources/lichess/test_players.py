@@ -4,7 +4,7 @@ import pytest
 
 from kibitzd.config import Settings
 from kibitzd.sources.lichess import past_games, teams
-from kibitzd.sources.lichess.players import read_names
+from kibitzd.sources.player_list import read_lichess_names
 from kibitzd_models.errors import InputError
 from support.daemon import assert_played, until
 from support.games import random_script
@@ -128,14 +128,14 @@ async def test_an_unknown_user_or_team_is_an_error(watch, logs, target):
 def test_a_list_of_players_is_read_as_people_write_it(tmp_path, encoding, logs):
     text = '# Round 1\r\nAnn\r\n\r\n@Bo # captain\r\n"Cy",1500\r\nlichess.org/@/Di\r\nno one\r\n'
     (tmp_path / "list").write_bytes(text.encode(encoding))
-    assert read_names(tmp_path / "list") == {"ann", "bo", "cy", "di"}
+    assert read_lichess_names(tmp_path / "list") == {"ann", "bo", "cy", "di"}
     assert [entry["line"] for entry in logs] == [7]
 
 
 def test_an_empty_list_of_players_is_an_error(tmp_path):
     (tmp_path / "list").write_text("# nobody\n")
     with pytest.raises(InputError, match="lists no players"):
-        read_names(tmp_path / "list")
+        read_lichess_names(tmp_path / "list")
 
 
 async def test_a_named_user_s_game_is_kept_though_the_league_would_not_want_it(
