@@ -7,6 +7,7 @@ from importlib import import_module
 
 import structlog
 
+from kibitzd.cli.diagnosis import naming_damaged_files
 from kibitzd.cli.ignored_flags import ignored_flags
 from kibitzd.cli.parser import build_parser
 from kibitzd.config import load_settings
@@ -28,7 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         configure_logs(settings.log_format)
         for flag, reason in ignored_flags(argv, arguments):
             log.warning(f"ignoring {flag}: {reason}")
-        status = import_module(f"kibitzd.cli.commands.{arguments.module}").run(arguments, settings)
+        command = import_module(f"kibitzd.cli.commands.{arguments.module}")
+        with naming_damaged_files(settings.folder):
+            status = command.run(arguments, settings)
     except* BrokenPipeError:
         # The reader has all it wants. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -18,6 +18,7 @@ COMMANDS = (
     "scoreboard",
     "process",
     "doctor",
+    "repair",
     "enroll",
     "profiles",
     "identify",
