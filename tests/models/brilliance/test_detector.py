@@ -63,7 +63,8 @@ def analysed(bundle, pool):
 def with_odds(position, uci, p):
     """As if the live model gave the move that chance."""
     moves = position.forecast.moves
-    odds = np.where(moves == pack(uci), p, (1 - p) * position.forecast.p)
+    others = np.where(moves == pack(uci), 0, position.forecast.p)
+    odds = np.where(moves == pack(uci), p, (1 - p) * others / others.sum())
     forecast = Forecast.from_logits(moves, np.log(odds))
     return position._replace(intuition=forecast, refined=forecast)
 
@@ -150,6 +151,33 @@ def test_a_move_that_most_players_find_is_not_brilliant(flag_all, pool, analysed
     quick = quick_judgement(position, pool)
     assert flag_all.review(with_odds(position, "f3e5", 0.87), quick) is None
     assert flag_all.review(with_odds(position, "f3e5", 0.3), quick)(pool.search).played
+
+
+class FixedOdds:
+    """A reference network that gives one move a fixed chance."""
+
+    def __init__(self, scorer, uci, p):
+        self.book, self._scorer, self._uci, self._p = scorer.book, scorer, uci, p
+
+    def predict(self, turns):
+        return [
+            one._replace(p=np.where(one.moves == pack(self._uci), self._p, one.p))
+            for one in self._scorer.predict(turns)
+        ]
+
+
+@pytest.mark.parametrize(("reference_p", "live_p"), [(0.01, 0.4), (0.4, 0.01)])
+def test_a_quiet_move_is_flagged_if_the_reference_network_finds_it_rare(
+    bundle, flag_all, pool, analysed, reference_p, live_p
+):
+    position = with_odds(analysed(last_turn("c4", fen=BISHOP_IN_A_NET)), "c5c4", live_p)
+    detector = replace(flag_all, network=FixedOdds(bundle.scorer, "c5c4", reference_p))
+    confirm = detector.review(position, quick_judgement(position, pool))
+    if reference_p > live_p:
+        assert confirm is None
+    else:
+        played = confirm(pool.search).played
+        assert played.reasons[0].startswith("A quiet move, trapping the bishop on b3")
 
 
 def test_a_trap_names_the_tempting_move_its_refutation_and_the_way_out(detector, pool, analysed):
