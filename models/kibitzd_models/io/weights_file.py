@@ -15,7 +15,7 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.errors import ModelError
 from kibitzd_models.io.atomic_write import atomic_path
 
-FORMAT = 1
+FORMAT = 2  # Version 2 has another layout for the move scorer.
 
 
 def write_weights(path: Path, arrays: Mapping[str, Array], about: Mapping[str, Any]) -> None:

@@ -125,7 +125,7 @@ class ModelBundle:
             if refiner and weight:
                 move_logits, outcome_logits = refiner.logits(turn, forecast, search)
                 moves, outcome = moves + weight * move_logits, outcome + weight * outcome_logits
-        return Forecast.from_logits(forecast.moves, moves, forecast.think_s, softmax(outcome))
+        return forecast.reweighed(moves, softmax(outcome))
 
     def warm_up(self) -> None:
         """Compiles the kernels and records a GPU's graphs, so that no live move waits for them."""
@@ -145,7 +145,7 @@ class ModelBundle:
             return forecasts
         return [
             own._replace(
-                think_s=spare.think_s, outcome=spare.outcome if own.outcome is None else own.outcome
+                think=spare.think, outcome=spare.outcome if own.outcome is None else own.outcome
             )
             for own, spare in zip(forecasts, self.fallback.predict(turns), strict=True)
         ]

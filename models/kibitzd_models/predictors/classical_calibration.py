@@ -1,4 +1,4 @@
-"""Calibration for classical games over the board, which no network here learns from."""
+"""The calibration for classical games that a model from 0.1.0 may have. None is fitted now."""
 
 from math import expm1, isnan, log1p
 from typing import NamedTuple
@@ -50,13 +50,13 @@ class Calibration(NamedTuple):
     def apply(self, turn: Turn, forecast: Forecast) -> Forecast:
         if not turn.slow:
             return forecast
-        share, think_s = elite_share(turn), forecast.think_s
-        if think_s is not None:
+        share, think = elite_share(turn), forecast.think
+        if think is not None:
             think_s = expm1(max(0, float(think_inputs(turn, forecast) @ self.think)))
-            think_s *= turn.budget_s / REFERENCE_BUDGET_S
+            think = think.with_median(think_s * turn.budget_s / REFERENCE_BUDGET_S)
         outcome = outcome_inputs(forecast)
         return forecast._replace(
             p=softmax(forecast.log_p * (1 + share * (float(self.sharpness) - 1))),
-            think_s=think_s,
+            think=think,
             outcome=softmax(share * outcome @ self.outcome + (1 - share) * outcome[:3]),
         )

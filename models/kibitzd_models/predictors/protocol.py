@@ -7,6 +7,7 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.game import Turn
+from kibitzd_models.predictors.think_time import ThinkTime
 from kibitzd_models.rules.notation import pack
 
 
@@ -21,16 +22,46 @@ class Shortlist(NamedTuple):
 class Forecast(NamedTuple):
     moves: Array  # every legal move as packed UCI, the likeliest first
     p: Array
-    think_s: float | None = None  # the median
+    think: ThinkTime | None = None
     outcome: Array | None = None  # the chances of the mover's win, draw and loss
     shortlist: Shortlist | None = None
 
     @classmethod
     def from_logits(
-        cls, moves: Array, logits: Array, think_s: float | None = None, outcome: Array | None = None
+        cls,
+        moves: Array,
+        logits: Array,
+        think: ThinkTime | None = None,
+        outcome: Array | None = None,
     ) -> "Forecast":
         order = np.argsort(-logits, kind="stable")
-        return cls(moves[order], softmax(logits[order]), think_s, outcome)
+        return cls(moves[order], softmax(logits[order]), think, outcome)
+
+    def reweighed(self, logits: Array, outcome: Array | None = None) -> "Forecast":
+        """With new logits for its moves, in its order, and perhaps a new outcome."""
+        kept = self.outcome if outcome is None else outcome
+        return self.from_logits(self.moves, logits, self.think, kept)
+
+    @property
+    def think_s(self) -> float | None:
+        """The median."""
+        return None if self.think is None else self.think.median_s
+
+    @property
+    def think_range_s(self) -> tuple[float, float] | None:
+        """The 10th and 90th percentiles."""
+        return None if self.think is None else (self.think.low_s, self.think.high_s)
+
+    def survival(self, seconds: float | Array) -> Array:
+        """For each move, the chance that a player who chooses it thinks at least this long."""
+        assert self.think is not None
+        return self.think.survival(self.moves, seconds)
+
+    def odds_after(self, seconds: float | Array) -> Array:
+        """The moves' chances once the player has thought this long, by Bayes' rule."""
+        joint = self.p * self.survival(seconds)
+        odds: Array = joint / joint.sum(-1, keepdims=True)
+        return odds
 
     @property
     def log_p(self) -> Array:

@@ -20,8 +20,8 @@ from kibitzd_models.predictors.device import GPU_BATCH_ROWS, choose_device, desc
 from kibitzd_models.predictors.otter import predictor as otter
 from kibitzd_models.predictors.plugin import Plugin, find_plugin, installed_plugins
 from kibitzd_models.predictors.protocol import Predictor
-from kibitzd_models.predictors.scorer.network import Shape
-from kibitzd_models.predictors.scorer.predictor import Scorer, ScorerWeights
+from kibitzd_models.predictors.scorer.predictor import Scorer
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
 
 BUNDLED = Path(__file__).parents[1] / "weights" / "bundled.safetensors"
 CHOICES = (
@@ -185,7 +185,7 @@ def _from_file(path: Path, device: torch.device, kind: str | None = None) -> Mod
     kind = kind or about.get("kind")
     predictor: Predictor
     if kind == "scorer":
-        weights = ScorerWeights.from_arrays(arrays, Shape(**about["shape"]), f"{path} is damaged")
+        weights = ScorerWeights.from_arrays(arrays, about, f"{path} is damaged")
         predictor = Scorer(weights, device)
     elif kind == "otter":
         predictor = otter.Otter(otter.read_network(arrays, path), device)

@@ -62,3 +62,9 @@ class TurnArrays(NamedTuple):
 
     def hide_time_control(self, rows: Array | slice = slice(None)) -> None:
         self.conditions[rows, CLOCK:] = nan
+
+
+def budgets_s(conditions: Array) -> Array:
+    """`Turn.budget_s` for each row."""
+    budgets: Array = conditions[:, CLOCK + BASE] + 40 * conditions[:, CLOCK + INCREMENT]
+    return budgets

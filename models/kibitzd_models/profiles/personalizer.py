@@ -15,7 +15,8 @@ from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast, Shortlist
 from kibitzd_models.predictors.registry import reference_model
-from kibitzd_models.predictors.scorer.predictor import Scorer, ScorerWeights
+from kibitzd_models.predictors.scorer.predictor import Scorer
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_models.profiles.builder import build_profile
 from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_models.profiles.profile import Profile

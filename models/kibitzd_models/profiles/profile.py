@@ -58,7 +58,7 @@ class Profile:
     def personalize(self, turn: Turn, forecast: Forecast, shortlist: Shortlist | None) -> Forecast:
         """`shortlist` is the reference network's. Without it, the style is left out."""
         game, plies = turn
-        moves, p, think_s = forecast.moves, forecast.p, forecast.think_s
+        moves, p, think = forecast.moves, forecast.p, forecast.think
         if shortlist:
             p = self.style.applied(forecast, shortlist, plies, not game.white_to_move(plies))
         if plies < BOOK_PLIES:
@@ -67,10 +67,10 @@ class Profile:
             if first < end:
                 known = moves[:, None] == self.repertoire.moves[first:end]
                 p = rest[first] * p + known @ own[first:end]
-        if think_s is not None and game.time_control:
-            think_s = self.tempo.adjust(think_s, game.speed, plies)
+        if think is not None and game.time_control:
+            think = think.with_median(self.tempo.adjust(think.median_s, game.speed, plies))
         order = (-p).argsort(kind="stable")
-        return Forecast(moves[order], p[order], think_s, forecast.outcome)
+        return Forecast(moves[order], p[order], think, forecast.outcome)
 
 
 def game_hash(game: Game) -> int:

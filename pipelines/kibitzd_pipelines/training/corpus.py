@@ -17,8 +17,8 @@ from kibitzd_models.game.clock import Clock
 from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.predictors.scorer.opening_book import (
     BOOK_PLIES,
-    STRONG_RATING,
     OpeningBook,
+    band_of,
     opening_keys,
 )
 from kibitzd_models.predictors.turn_arrays import LEFT, THINK, TurnArrays
@@ -69,6 +69,12 @@ class Corpus:
     @property
     def positions(self) -> int:
         return len(self._moves)
+
+    @property
+    def first_clocks(self) -> Array:
+        """For each game, the fields of its first player's `Clock` after one move."""
+        clocks: Array = self._clocks[self._begins + 2 * np.arange(len(self.games)) + 2]
+        return clocks
 
     @property
     def cut_off(self) -> str | None:
@@ -134,14 +140,19 @@ class Corpus:
         games = self.games
         depths = np.clip(BOOK_PLIES - games["setup"][:, SETUP_PLY], 0, games["plies"])
         ends = depths.cumsum()
-        keys, strong = np.empty(ends[-1], np.int32), np.empty(ends[-1], np.bool_)
-        setups, bands = games["setup"].copy(), games["ratings"] >= STRONG_RATING
+        keys, bands = np.empty(ends[-1], np.int32), np.empty(ends[-1], np.int8)
+        setups, ratings, pools = (
+            games["setup"].copy(),
+            games["ratings"].tolist(),
+            games["pool"].tolist(),
+        )
         for game, (start, end, begin) in enumerate(
             zip(ends - depths, ends, games["begin"], strict=True)
         ):
             opening_keys(setups[game], self._moves[begin:], keys[start:end])
-            strong[start:end:2], strong[start + 1 : end : 2] = bands[game]
-        return OpeningBook.tally(keys, strong)
+            for side, rating in enumerate(ratings[game]):
+                bands[start + side : end : 2] = band_of(rating, pools[game])
+        return OpeningBook.tally(keys, bands)
 
 
 def _write(folder: Path, games: Iterable[Game]) -> None:

@@ -16,7 +16,8 @@ from kibitzd_models.game import Game, Turn, player_key
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.scorer.network import MoveScorer
-from kibitzd_models.predictors.scorer.predictor import Scorer, ScorerWeights
+from kibitzd_models.predictors.scorer.predictor import Scorer
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_models.profiles.builder import MIN_GAMES, build_profile
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.training.corpus import Corpus

@@ -21,12 +21,14 @@ from kibitzd_models.errors import InputError, ModelError
 from kibitzd_models.io.atomic_write import atomic_path
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.training.corpus import Corpus
-from kibitzd_pipelines.training.sampling import draw_turns, hide_inputs
+from kibitzd_pipelines.training.learning_curve import LearningCurve, measured_steps
+from kibitzd_pipelines.training.sampling import draw_turns, vary_inputs
 from kibitzd_pipelines.training.trainable import Trainable
 
 log = structlog.get_logger()
 _CHECKPOINT_EVERY_S = 60
 _WARM_UP_STEPS = 50
+Points = list[tuple[int, float]]  # of a learning curve: positions seen, and log loss
 
 
 @dataclass(frozen=True)
@@ -66,15 +68,16 @@ def train(
     checkpoint: Path,
     device: torch.device,
     threads: int,
-) -> None:
-    """Trains the trainable's network in place, going on from the checkpoint if there is one."""
+    curve: LearningCurve | None = None,
+) -> Points:
+    """Trains the network in place, going on from the checkpoint if there is one."""
     _keep_freed_memory()
     network = trainable.network.to(device).train()
     optimisers = trainable.optimisers()
     full_rates = [group["lr"] for optimiser in optimisers for group in optimiser.param_groups]
     run = repr((asdict(recipe), trainable.weights()[1], len(corpus.games), corpus.cut_off))
     parts: list[Any] = [network, *optimisers]
-    done = _resume(checkpoint, run, parts)
+    done, points = _resume(checkpoint, run, parts)
     groups = [group for optimiser in optimisers for group in optimiser.param_groups]
     saved_at, log_loss = time.monotonic(), 0.0
 
@@ -96,9 +99,14 @@ def train(
             log_loss += (moves.item() - log_loss) / min(200, step - done + 1)
             bar.set_postfix_str(f"log loss {log_loss:.3f}", refresh=False)
             bar.update(recipe.batch)
+            if curve and step + 1 in measured_steps(recipe.steps):
+                positions, loss = (step + 1) * recipe.batch, curve.log_loss(trainable.predictor())
+                points.append((positions, loss))
+                log.info("measured on the --curve games", positions=positions, log_loss=loss)
             if time.monotonic() - saved_at > _CHECKPOINT_EVERY_S or step + 1 == recipe.steps:
-                _save(checkpoint, run, step + 1, parts)
+                _save(checkpoint, run, step + 1, parts, points)
                 saved_at = time.monotonic()
+    return points
 
 
 def _batches(
@@ -113,7 +121,7 @@ def _batches(
 
     def prepare(step: int) -> list[Tensor]:
         examples = corpus.batch(order[step * recipe.batch :][: recipe.batch])
-        hide_inputs(examples.turn_arrays, np.random.default_rng([recipe.seed, step]))
+        vary_inputs(examples, np.random.default_rng([recipe.seed, step]))
         tensors = map(torch.from_numpy, trainable.prepare(examples))
         return [tensor.pin_memory() if device.type == "cuda" else tensor for tensor in tensors]
 
@@ -126,15 +134,15 @@ def _batches(
         yield from (batch.result() for batch in ahead)
 
 
-def _save(path: Path, run: str, steps: int, parts: list[Any]) -> None:
+def _save(path: Path, run: str, steps: int, parts: list[Any], points: Points) -> None:
     states = [part.state_dict() for part in parts]
     with atomic_path(path) as draft:
-        torch.save({"run": run, "steps": steps, "parts": states}, draft)
+        torch.save({"run": run, "steps": steps, "parts": states, "curve": points}, draft)
 
 
-def _resume(path: Path, run: str, parts: list[Any]) -> int:
+def _resume(path: Path, run: str, parts: list[Any]) -> tuple[int, Points]:
     if not path.exists():
-        return 0
+        return 0, []
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
@@ -147,7 +155,7 @@ def _resume(path: Path, run: str, parts: list[Any]) -> int:
     for part, state in zip(parts, saved["parts"], strict=True):
         part.load_state_dict(state)
     log.info("resuming", step=saved["steps"])
-    return int(saved["steps"])
+    return int(saved["steps"]), saved.get("curve", [])
 
 
 def _keep_freed_memory() -> None:

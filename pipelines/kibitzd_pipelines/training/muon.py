@@ -22,7 +22,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for matrix in group["params"]:
+            for matrix in (matrix for matrix in group["params"] if matrix.grad is not None):
                 momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
                 momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
                 direction = _orthogonal(matrix.grad.lerp(momentum, _MOMENTUM))

@@ -1,17 +1,32 @@
-"""Which turns a training run sees, in what order, and what is hidden from it."""
+"""Which turns a training run sees, in what order, and how their inputs are varied."""
 
 from math import nan
 
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.predictors.turn_arrays import OPPONENT_RATING, POOL, RATING, TurnArrays
-from kibitzd_pipelines.training.corpus import Corpus
+from kibitzd_models.game import Pool
+from kibitzd_models.predictors.turn_arrays import (
+    BASE,
+    CLOCK,
+    INCREMENT,
+    LEFT,
+    OPPONENT_CLOCK,
+    OPPONENT_RATING,
+    POOL,
+    RATING,
+)
+from kibitzd_pipelines.training.corpus import Batch, Corpus
 
 _OPENING_PLIES, _OPENING_WEIGHT = 8, 0.4  # the same few positions, over and over
 _BAND_RATING = 400
 _PROLIFIC_GAMES = 200
 _CHUNK_GAMES = 20_000
+# Lichess is where most live games come from. Slow games with clocks are scarce, and they alone
+# teach long think times.
+_POOL_WEIGHTS = {Pool.OTHER: 0.55, Pool.LICHESS: 1.3, Pool.CHESS_COM: 1.0}
+_SLOW_BUDGET_S, _SLOW_CLOCKED_WEIGHT = 1200, 2.0
+_CLASSICAL_CONTROLS = np.array([(5400, 30), (5400, 30), (6000, 30), (7200, 0), (3600, 30)])
 
 
 def side_weights(corpus: Corpus, balance: float) -> Array:
@@ -23,9 +38,14 @@ def side_weights(corpus: Corpus, balance: float) -> Array:
     played = np.bincount(games["players"].ravel())[games["players"]]
     weights = np.minimum(1, _PROLIFIC_GAMES / played) ** (balance / 2)
     bands = (np.nan_to_num(games["ratings"]).clip(800, 2400) // _BAND_RATING).astype(np.int64)
+    bands = 2 * bands + (games["pool"] == Pool.OTHER)[:, None]  # FIDE's ratings are another scale.
     mass = np.bincount(bands.ravel(), (weights * games["plies"][:, None]).ravel())
     # The floor keeps a band with a handful of games from being repeated without end.
-    balanced: Array = weights * np.maximum(mass[bands], mass.max() / 10) ** -balance
+    weights *= np.maximum(mass[bands], mass.max() / 10) ** -balance
+    clocks = corpus.first_clocks
+    slow = (clocks[:, BASE] + 40 * clocks[:, INCREMENT] >= _SLOW_BUDGET_S) & (clocks[:, LEFT] >= 0)
+    by_pool = np.array([_POOL_WEIGHTS[pool] for pool in Pool])[games["pool"]]
+    balanced: Array = weights * np.where(slow, _SLOW_CLOCKED_WEIGHT, by_pool)[:, None]
     return balanced
 
 
@@ -49,11 +69,18 @@ def draw_turns(corpus: Corpus, count: int, balance: float, seed: int) -> Array:
     return np.resize(order, count)
 
 
-def hide_inputs(turn_arrays: TurnArrays, rng: np.random.Generator) -> None:
-    """Hides some of what is known, as live sources do."""
+def vary_inputs(batch: Batch, rng: np.random.Generator) -> None:
+    """Changes what is known about some turns, so that they look like what live sources send."""
+    turn_arrays, conditions = batch.turn_arrays, batch.turn_arrays.conditions
 
     def some(share: float) -> Array:
-        return rng.random(len(turn_arrays.plies)) < share
+        return rng.random(len(conditions)) < share
+
+    # Old classical games state no time control, and broadcasts do.
+    unstated = (conditions[:, POOL] == Pool.OTHER) & np.isnan(conditions[:, CLOCK]) & some(0.5)
+    controls = rng.choice(_CLASSICAL_CONTROLS, unstated.sum())
+    for clock in (CLOCK, OPPONENT_CLOCK):
+        conditions[unstated, clock + BASE : clock + INCREMENT + 1] = controls
 
     bare = some(0.02)
     turn_arrays.hide_history(bare | some(0.02))
@@ -61,5 +88,10 @@ def hide_inputs(turn_arrays: TurnArrays, rng: np.random.Generator) -> None:
     turn_arrays.hide_time_control(bare | some(0.03))
     unrated = some(0.015)
     for rating in (RATING, OPPONENT_RATING):
-        turn_arrays.conditions[unrated | some(0.01), rating] = nan
-    turn_arrays.conditions[some(0.05), POOL] = 0
+        conditions[unrated | some(0.01), rating] = nan
+    # A fast game from neither site need not have been played over the board.
+    conditions[some(0.03) & ~np.isnan(conditions[:, CLOCK]), POOL] = Pool.OTHER
+
+    # Clocks that show whole seconds would leave some of the think time's bins empty.
+    rounded = batch.think_s == batch.think_s.round()
+    batch.think_s[:] = np.maximum(batch.think_s + rounded * (rng.random(len(rounded)) - 0.5), 0)

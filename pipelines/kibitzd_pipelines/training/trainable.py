@@ -1,6 +1,6 @@
-"""The networks that can be trained: how each reads a lesson, and what it is marked on."""
+"""The networks that can be trained: how each reads a batch, and what its losses are."""
 
-from dataclasses import asdict
+from copy import deepcopy
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,14 +13,21 @@ from kibitzd_models.io.weights_file import arrays_of, prefixed
 from kibitzd_models.predictors.board_planes import as_planes, encode_boards
 from kibitzd_models.predictors.otter import predictor as otter
 from kibitzd_models.predictors.otter.network import MOVES, PROPERTIES, OtterNetwork
+from kibitzd_models.predictors.protocol import Predictor
 from kibitzd_models.predictors.scorer.embedding_bag import EmbeddingBag
 from kibitzd_models.predictors.scorer.features import encode
-from kibitzd_models.predictors.scorer.network import ILLEGAL, MoveScorer, Shape, network_inputs
+from kibitzd_models.predictors.scorer.network import ILLEGAL, MoveScorer, Shape
 from kibitzd_models.predictors.scorer.opening_book import OpeningBook
-from kibitzd_models.predictors.scorer.predictor import ScorerWeights, speed_up
+from kibitzd_models.predictors.scorer.predictor import Scorer, network_inputs
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
+from kibitzd_models.predictors.think_time import UNITS_IN_BUDGET, bin_position
+from kibitzd_models.predictors.turn_arrays import budgets_s
 from kibitzd_models.rules.position import MIRROR_MOVE
 from kibitzd_pipelines.training.corpus import UNKNOWN_OUTCOME, Batch
 from kibitzd_pipelines.training.muon import Muon
+
+_UNKNOWN_THINK = -1
+_CPU = torch.device("cpu")
 
 
 class Trainable(Protocol):
@@ -34,6 +41,9 @@ class Trainable(Protocol):
 
     def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
         """The moves' log loss, and the weighted sum of all other losses."""
+
+    def predictor(self) -> Predictor:
+        """With a copy of the network as it is now, on the CPU."""
 
     def weights(self) -> tuple[dict[str, Array], dict[str, Any]]:
         """The arrays and description for a weights file."""
@@ -53,7 +63,7 @@ class TrainableScorer:
             for layer in layers
             if isinstance(layer, nn.Linear)
             and min(layer.weight.shape) >= 32
-            and layer is not self.network.conditions
+            and layer not in (self.network.conditions, self.network.outcome.conditions)
         ]
         taken = {id(weight) for weight in tables + matrices}
         others = [weight for weight in self.network.parameters() if id(weight) not in taken]
@@ -64,29 +74,36 @@ class TrainableScorer:
         ]
 
     def prepare(self, examples: Batch) -> tuple[Array, ...]:
-        think_s = examples.think_s / speed_up(examples.turn_arrays)
         features = encode(
             examples.turn_arrays, self._book, examples.played if self._own_book else None
         )
         played = np.repeat(examples.played, np.diff(features.bounds))
         slot = np.flatnonzero(features.legal == played) - features.bounds[:-1]
-        inputs = network_inputs(features, self.network.shape.shortlist)
-        return slot, np.log1p(think_s), examples.outcome, *inputs
+        think = bin_position(examples.think_s * UNITS_IN_BUDGET / budgets_s(features.conditions))
+        think = np.nan_to_num(think, nan=_UNKNOWN_THINK).astype(np.int64)
+        return slot, think, examples.outcome, *network_inputs(features, self.network.shape)
 
     def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
         slot, think, outcome, *inputs = batch
         scores = self.network(*inputs)
-        mean, log_deviation = scores.think.float().unbind(1)
-        surprise = 0.5 * ((think.nan_to_num() - mean) / log_deviation.exp()) ** 2 + log_deviation
+        others = 0.2 * cross_entropy(scores.glance, slot)
+        if self.network.shape.version1:  # Its think layer means something else, so it is left out.
+            return cross_entropy(scores.logits, slot), others
+        # The think time is that of the move played; the last row stands for any unlisted move.
+        played = nn.functional.pad((scores.shortlist == slot[:, None]).int(), (0, 1), value=1)
+        own_think = scores.think[torch.arange(len(slot)), played.argmax(1)]
+        thinks = cross_entropy(own_think, think, ignore_index=_UNKNOWN_THINK, reduction="none")
         outcomes = cross_entropy(
             scores.outcome, outcome, ignore_index=UNKNOWN_OUTCOME, reduction="none"
         )
-        others = 0.2 * cross_entropy(scores.glance, slot) + 0.15 * outcomes.mean()
-        return cross_entropy(scores.logits, slot), others + 0.3 * (surprise * ~think.isnan()).mean()
+        return cross_entropy(scores.logits, slot), others + (0.25 * thinks + outcomes).mean()
+
+    def predictor(self) -> Predictor:
+        return Scorer(ScorerWeights(deepcopy(self.network).cpu(), self._book), _CPU)
 
     def weights(self) -> tuple[dict[str, Array], dict[str, Any]]:
-        about = {"kind": "scorer", "shape": asdict(self.network.shape)}
-        return ScorerWeights(self.network, self._book).to_arrays(), about
+        weights = ScorerWeights(self.network, self._book)
+        return weights.to_arrays(), weights.about
 
 
 class TrainableOtter:
@@ -124,6 +141,9 @@ class TrainableOtter:
         others = 0.25 * ((outputs.value - value.nan_to_num()) ** 2 * ~value.isnan()).mean()
         others += 0.5 * binary_cross_entropy_with_logits(outputs.properties, properties)
         return cross_entropy(outputs.policy.masked_fill(~legal, ILLEGAL), move), others
+
+    def predictor(self) -> Predictor:
+        return otter.Otter(deepcopy(self.network).cpu(), _CPU)
 
     def weights(self) -> tuple[dict[str, Array], dict[str, Any]]:
         return prefixed(arrays_of(self.network), "network"), {"kind": "otter"}

@@ -11,8 +11,8 @@ from kibitzd_models.predictors import device as device_module
 from kibitzd_models.predictors.device import choose_device, padded, runner_for
 from kibitzd_models.predictors.registry import BUNDLED, load_model
 from kibitzd_models.predictors.scorer.features import encode
-from kibitzd_models.predictors.scorer.network import Shape, network_inputs
-from kibitzd_models.predictors.scorer.predictor import ScorerWeights, gpu_inputs
+from kibitzd_models.predictors.scorer.predictor import gpu_inputs, network_inputs
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_models.predictors.turn_arrays import TurnArrays
 from support.games import DATA, game_of, needs_data, random_script
 from support.otter import random_otter
@@ -23,12 +23,13 @@ TURNS = [Turn(GAME, plies) for plies in range(len(GAME.moves))]
 
 
 def test_a_gpu_s_padding_changes_no_score():
-    weights = ScorerWeights.from_arrays(read_weights(BUNDLED)[0], Shape(), "bundled")
+    weights = ScorerWeights.from_arrays(*read_weights(BUNDLED), "bundled")
     run = runner_for(weights.network, torch.device("cpu"))
     features = encode(TurnArrays.of(TURNS[:21]), weights.book)
-    wide = [padded(array) for array in gpu_inputs(features)]
-    assert (len(wide[0]), len(wide[2]), wide[4].shape) == (64, 4096, (64, 64))
-    for plain, roomy in zip(run(*network_inputs(features, 12)), run(*wide), strict=True):
+    shape = weights.network.shape
+    wide = [padded(array) for array in gpu_inputs(features, shape)]
+    assert (len(wide[0]), len(wide[3]), wide[5].shape) == (64, 4096, (64, 64))
+    for plain, roomy in zip(run(*network_inputs(features, shape)), run(*wide), strict=True):
         np.testing.assert_allclose(plain, roomy[:21, : plain.shape[1]], atol=1e-3)
 
 

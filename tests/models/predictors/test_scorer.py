@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Game, Player, Pool, Turn
 from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.predictors.device import runner_for
@@ -11,13 +12,16 @@ from kibitzd_models.predictors.registry import BUNDLED
 from kibitzd_models.predictors.scorer.cpu_inference import CpuInference
 from kibitzd_models.predictors.scorer.embedding_bag import EmbeddingBag
 from kibitzd_models.predictors.scorer.features import encode
-from kibitzd_models.predictors.scorer.network import MoveScorer, Scores, Shape, network_inputs
-from kibitzd_models.predictors.scorer.opening_book import OpeningBook
+from kibitzd_models.predictors.scorer.network import MoveScorer, Scores, Shape
+from kibitzd_models.predictors.scorer.opening_book import BANDS, OpeningBook
+from kibitzd_models.predictors.scorer.predictor import Scorer, network_inputs
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_models.rules.notation import unpack
 from support.games import OPERA, chess960, game_of, random_script, scripted
 
-NO_BOOK = OpeningBook(np.empty(0, np.int32), np.empty((0, 2), np.int32))
+NO_BOOK = OpeningBook(np.empty(0, np.int32), np.empty((0, BANDS), np.int32))
+CPU = torch.device("cpu")
 LICHESS = {"Site": "https://lichess.org/abcd1234"}
 MAX_MOVES = "R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1"
 
@@ -113,14 +117,16 @@ def test_threads_encode_the_same_features(opera):
 
 def test_the_cpu_s_embedding_sum_matches_torch_s_with_its_gradient():
     torch.manual_seed(0)
-    bag, rows = EmbeddingBag(50, 8), torch.randint(1, 60, (20, 6), dtype=torch.int16)
+    bag, rows = EmbeddingBag(50, 48), torch.randint(1, 60, (20, 6), dtype=torch.int16)
     rows[::2, 3:] = 0
     sums = bag(rows), bag.portable(rows)
     torch.testing.assert_close(*sums)
     torch.testing.assert_close(*(torch.autograd.grad(s.square().sum(), bag.weight) for s in sums))
 
 
-@pytest.mark.parametrize("shape", [None, Shape(30, 7, 130, 2, 5)], ids=["bundled", "odd sizes"])
+@pytest.mark.parametrize(
+    "shape", [None, Shape(96, 16, 48, 2, 5, 80, 1)], ids=["bundled", "odd sizes"]
+)
 def test_the_cpu_s_kernel_gives_what_the_torch_network_does(bundle, opera, shape):
     torch.manual_seed(0)
     network = MoveScorer(shape) if shape else bundle.scorer.network
@@ -128,16 +134,51 @@ def test_the_cpu_s_kernel_gives_what_the_torch_network_does(bundle, opera, shape
         torch.nn.init.normal_(weight, std=0.1)
     games = [opera, game_of(random_script(3, 200).pgn(clocks=False)), Game(start_fen=MAX_MOVES)]
     turns = [Turn(game, plies) for game in games for plies in range(max(1, len(game.moves)))]
-    inputs = network_inputs(encode(TurnArrays.of(turns), bundle.book), network.shape.shortlist)
+    inputs = network_inputs(encode(TurnArrays.of(turns), bundle.book), network.shape)
     ours, theirs = CpuInference(network)(*inputs), runner_for(network, torch.device("cpu"))(*inputs)
     ours, theirs, legal = Scores(*ours), Scores(*theirs), inputs[-1] >= 0
     listed = np.take_along_axis(legal, ours.shortlist, 1)
     assert not listed.all(), "some positions should have too few moves to fill a shortlist"
-    for name, where in {"logits": legal, "think": ..., "outcome": ..., "traits": listed}.items():
+    thought = np.pad(listed, ((0, 0), (0, 1)), constant_values=True)
+    for name, where in {
+        "logits": legal,
+        "think": thought,
+        "outcome": ...,
+        "traits": listed,
+    }.items():
         np.testing.assert_allclose(
             getattr(ours, name)[where], getattr(theirs, name)[where], atol=1e-4
         )
     np.testing.assert_array_equal(ours.shortlist[listed], theirs.shortlist[listed])
+
+
+def untrained(book=NO_BOOK):
+    torch.manual_seed(0)
+    network = MoveScorer(Shape(32, 16, 32, 1, 4, 32, 1))
+    for weight in network.parameters():
+        torch.nn.init.normal_(weight, std=0.1)
+    return ScorerWeights(network, book)
+
+
+def test_the_result_s_chances_are_the_same_whoever_is_to_move():
+    """Any weights will do, because the network cannot see whose turn it is."""
+    quiet = "r2q1rk1/pp2bppp/2n1bn2/3p4/8/2N1PN2/PP2BPPP/R1BQ1RK1 {} - - 2 11"
+    players = {"white": Player("", 2300), "black": Player("", 1900)}
+    games = [Game(start_fen=quiet.format(side), **players) for side in "wb"]
+    white, black = Scorer(untrained(), CPU).predict([Turn(game, 0) for game in games])
+    np.testing.assert_allclose(white.outcome, black.outcome[::-1], atol=1e-6)
+    assert abs(white.lead) > 0.001
+
+
+def test_weights_come_back_from_their_file_almost_unchanged(bundle, opera):
+    saved = untrained(bundle.book)
+    loaded = ScorerWeights.from_arrays(saved.to_arrays(), saved.about, "the file")
+    np.testing.assert_equal(loaded.book, bundle.book)
+    before, after = (Scorer(w, CPU).predict([Turn(opera, 8)])[0] for w in (saved, loaded))
+    assert by_move(after) == pytest.approx(by_move(before), rel=0.05)
+    arrays = {name: a for name, a in saved.to_arrays().items() if name != "steps.moves.weight"}
+    with pytest.raises(ModelError, match="the file: a tensor is missing"):
+        ScorerWeights.from_arrays(arrays, saved.about, "the file")
 
 
 def test_a_position_with_218_moves(bundle):

@@ -24,11 +24,13 @@ from kibitzd_pipelines.training import loop
 from kibitzd_pipelines.training.corpus import Corpus
 from kibitzd_pipelines.training.corpus_cache import CorpusCache
 from kibitzd_pipelines.training.fit_heads import fit_refiner, refined_logits
+from kibitzd_pipelines.training.learning_curve import LearningCurve
 from kibitzd_pipelines.training.sampling import draw_turns, side_weights
 from kibitzd_pipelines.training.trainable import TrainableScorer
 from support.games import OPERA, game_of, random_script, scripted
 
 CPU = torch.device("cpu")
+TINY = Shape(32, 16, 32, 1, 4, 32, 1)
 
 
 def corpus_of(folder, scripts):
@@ -40,7 +42,7 @@ def corpus_of(folder, scripts):
 def test_training_sees_a_turn_exactly_as_live_play_does(tmp_path):
     black_first = random_script(2, 21, fen="4k3/pppp4/8/8/8/8/4PPPP/4K3 b - - 3 30", winner="black")
     scripts = [random_script(1, 15, rating=1200), black_first]
-    examples = corpus_of(tmp_path, scripts).examples(np.arange(36))
+    examples = corpus_of(tmp_path, scripts).batch(np.arange(36))
     games = [game_of(script.pgn()) for script in scripts]
     turns = [Turn(game, plies) for game in games for plies in range(len(game.moves))]
     book = corpus_of(tmp_path, scripts).book()
@@ -56,7 +58,7 @@ def test_training_sees_a_turn_exactly_as_live_play_does(tmp_path):
 def test_the_book_does_not_tell_a_game_its_own_moves(tmp_path, others):
     rest = [scripted(OPERA)] * others + [scripted("e4 e5 Nc3")] * 4
     within = corpus_of(tmp_path / "within", [scripted(OPERA), *rest])
-    examples, unseen = within.examples(np.arange(30)), corpus_of(tmp_path / "without", rest).book()
+    examples, unseen = within.batch(np.arange(30)), corpus_of(tmp_path / "without", rest).book()
     left_out = encode(examples.turn_arrays, within.book(), unplayed=examples.played)
     np.testing.assert_array_equal(left_out.moves, encode(examples.turn_arrays, unseen).moves)
     assert (left_out.moves != encode(examples.turn_arrays, within.book()).moves).any()
@@ -84,7 +86,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, lo
 
     def run(name, stop_after=None, recipe=recipe):
         torch.manual_seed(0)
-        trainable = TrainableScorer(Shape(32, 16, 32, 1, 4), corpus.book())
+        trainable = TrainableScorer(TINY, corpus.book())
         losses, steps = trainable.losses, []
 
         def counted(*batch):
@@ -94,8 +96,10 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, lo
             return losses(*batch)
 
         trainable.losses = counted
-        loop.train(trainable, corpus, recipe, tmp_path / name, CPU, threads=2)
-        return trainable.network.state_dict(), len(steps)
+        curve = LearningCurve([game_of(scripted(OPERA).pgn())])
+        points = loop.train(trainable, corpus, recipe, tmp_path / name, CPU, 2, curve)
+        assert [positions for positions, _ in points] == [16, 48, 96]
+        return (trainable.network.state_dict(), points), len(steps)
 
     with pytest.raises(KeyboardInterrupt):
         run("broken", stop_after=2)
@@ -110,7 +114,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, lo
 def test_training_resumes_as_the_archive_grows_and_can_then_start_anew(
     kibitzd, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(train, "Shape", lambda: Shape(32, 16, 32, 1, 4))
+    monkeypatch.setattr(train, "Shape", lambda: TINY)
     out, corpora = tmp_path / "new.safetensors", tmp_path / "data/cache/corpora"
     command = ("train", "--positions", 32, "--batch", 16, "--no-engine", "--out", out)
 

@@ -1,6 +1,6 @@
 """`MoveScorer.forward` for a CPU, as one kernel. A test holds the two together.
 
-torch takes some 150 steps over a batch, and gives up the GIL at each. For the few positions of a
+torch takes some 200 steps over a batch, and gives up the GIL at each. For the few positions of a
 live batch, that costs ten times the arithmetic. Its aligned blocks also fragment a daemon's heap.
 """
 
@@ -10,162 +10,188 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.kernels import fastmath_kernel
+from kibitzd_models.predictors.scorer.conditions import CONDITIONS, KNOTS, OUTCOME_CONDITIONS
 from kibitzd_models.predictors.scorer.embedding_bag import add_embeddings
-from kibitzd_models.predictors.scorer.network import ILLEGAL, KNOTS, MoveScorer
+from kibitzd_models.predictors.scorer.layers import (
+    PANEL,
+    ZERO,
+    Linear,
+    activate,
+    add_to,
+    apply,
+    average,
+    log_sum_exp,
+    normalise,
+    spread_over_knots,
+)
+from kibitzd_models.predictors.scorer.network import ILLEGAL, MoveScorer
+from kibitzd_models.predictors.think_time import BINS
 
-_ZERO, _ONE = np.float32(0), np.float32(1)  # Plain literals would bring in double precision.
-
-
-class _Layer(NamedTuple):
-    weight: Array
-    bias: Array
-
-    @classmethod
-    def of(cls, module: Any) -> "_Layer":
-        weight, bias = module.weight.detach().numpy(), module.bias
-        return cls(weight, np.zeros_like(weight[:, 0]) if bias is None else bias.detach().numpy())
-
-
-class _Round(NamedTuple):
-    brief: _Layer
-    up: _Layer
-    down: _Layer
-    verdict: _Layer
+# The weights do not fit in a core's cache, so this many turns go through each layer together.
+_GROUP = 8
 
 
 class _Weights(NamedTuple):
+    """Each has the name that it has in the torch network."""
+
     board: Array
     glance: Array
     moves: Array
-    conditions: _Layer
-    digest_norm: _Layer
-    digest_in: _Layer
-    digest_out: _Layer
-    glance_brief: _Layer
-    first_impression: _Layer
-    heads_in: _Layer
-    heads_out: _Layer
-    rounds: tuple[_Round, ...]
+    patterns: Array
+    side: Array
+    conditions: Linear
+    glance_brief: Linear
+    first_impression: Linear
+    think_position: Linear
+    think_move: Linear
+    think: Linear
+    outcome: tuple[Linear, ...]
+    blocks: tuple[tuple[Linear, ...], ...]
+    rounds: tuple[tuple[Linear, ...], ...]  # each with its verdict
+    squared: bool
 
 
 class _Scratch(NamedTuple):
-    """For one turn. The matrices have a row for each move of the shortlist."""
+    """For one group of turns. Candidates are the shortlisted moves, turn after turn."""
 
-    context: Array  # one row: the position, then the move to be expected, then the doubt
+    context: Array  # for each turn: the position, the move to be expected, and the doubt
+    briefs: Array  # for each turn
     candidates: Array
     normal: Array
-    wide: Array  # these two are as wide as any layer
+    wide: Array  # these two have a row for each candidate, and are as wide as any layer
     spare: Array
-    logits: Array
+    logits: Array  # (turns, shortlist)
     p: Array
 
 
 class _Scores(NamedTuple):
     logits: Array
-    heads: Array
+    think: Array
+    outcome: Array
     shortlist: Array
     traits: Array
 
 
 class CpuInference:
-    """Shares the network's weights, so it must stay on the CPU. For any number of threads."""
+    """Shares the network's embeddings, so it must stay on the CPU. For any number of threads."""
 
     def __init__(self, network: MoveScorer) -> None:
         net: Any = network
-        bags = (bag.weight.detach().numpy() for bag in (net.board, net.glance, net.moves))
-        before = net.conditions, net.digest[0], net.digest[1], net.digest[3], net.glance_brief
-        after = net.first_impression, net.heads[0], net.heads[2]
-        rounds = tuple(
-            _Round(*map(_Layer.of, (weigh.brief, weigh.up, weigh.down, verdict)))
-            for weigh, verdict in zip(net.rounds, net.verdicts, strict=True)
-        )
-        self._weights = _Weights._make([*bags, *map(_Layer.of, (*before, *after)), rounds])
         self._shape = shape = network.shape
-        sizes = shape.position, 2 * shape.move, 2 * shape.glance, net.heads[0].out_features
-        self._widest = max(net.conditions.in_features, *sizes)
+        bags = net.board, net.glance, net.moves, net.patterns, net.outcome.side
+        layers = net.conditions, net.glance_brief, net.first_impression
+        think = net.think_position, net.think_move, net.think
+        rounds = zip(net.rounds, net.verdicts, strict=True)
+        self._weights = _Weights._make(
+            [
+                *(bag.weight.detach().numpy() for bag in bags),
+                *_linears(*layers, *think),
+                _linears(net.outcome.conditions, net.outcome.hidden, net.outcome.out),
+                tuple(_linears(block.up, block.down) for block in net.blocks),
+                tuple(_linears(r.brief, r.up, r.down, verdict) for r, verdict in rounds),
+                not shape.version1,
+            ]
+        )
+        widths = shape.position, 2 * shape.hidden, 2 * shape.glance, 2 * CONDITIONS * KNOTS
+        self._widest = max(widths) + PANEL
 
     def __call__(
-        self, positions: Array, conditions: Array, moves: Array, _owners: Array, slots: Array
+        self,
+        positions: Array,
+        sides: Array,
+        conditions: Array,
+        moves: Array,
+        _owners: Array,
+        slots: Array,
     ) -> list[Array]:
         """The fields of `Scores`, but that `glance` is not kept apart from `logits`."""
         turns, listed, move = len(positions), self._shape.shortlist, self._shape.move
-        sizes = [(1, self._shape.position + move + 2), *[(listed, move)] * 2]
-        sizes += [(listed, self._widest)] * 2
-        scratch = _Scratch(*(np.empty(size, np.float32) for size in (*sizes, listed, listed)))
+        group = min(turns, _GROUP)
+        sizes = [(group, self._shape.position + move + 2), (group, self._widest)]
+        sizes += [(group * listed, move)] * 2 + [(group * (listed + 1), self._widest)] * 2
+        scratch = _Scratch(*(np.empty(s, np.float32) for s in (*sizes, *[(group, listed)] * 2)))
         out = _Scores(
             np.full(slots.shape, ILLEGAL, np.float32),
-            np.empty((turns, len(self._weights.heads_out.bias)), np.float32),
-            np.tile(np.arange(listed), (turns, 1)),
-            np.zeros((turns, listed, move), np.float32),
+            np.empty((turns, listed + 1, BINS), np.float32),
+            np.empty((turns, 3), np.float32),
+            np.empty((turns, listed), np.int64),
+            np.empty((turns, listed, move), np.float32),
         )
-        _forward(self._weights, positions, conditions, moves, slots, scratch, out)
-        return [out.logits, out.logits, out.heads[:, :2], out.heads[:, 2:], *out[2:]]
+        _forward(self._weights, positions, sides, conditions, moves, slots, scratch, out)
+        return [out.logits, *out]
+
+
+def _linears(*layers: Any) -> tuple[Linear, ...]:
+    return tuple(map(Linear.of, layers))
 
 
 @fastmath_kernel
 def _forward(
     weights: _Weights,
     positions: Array,
+    sides: Array,
     conditions: Array,
     moves: Array,
     slots: Array,
     scratch: _Scratch,
     out: _Scores,
 ) -> None:
-    for turn in range(len(positions)):
-        first, legal = slots[turn, 0], 0
-        for slot in slots[turn]:
-            legal += slot >= 0
-        own, logits = moves[first : first + legal], out.logits[turn, :legal]
-        shortlist = out.shortlist[turn, :legal]
-        _read_position(weights, positions[turn], conditions[turn], scratch)
-        _glance(weights, own, scratch, logits)
-        _pick_best(logits, shortlist)
-        _embed_candidates(weights, own, logits, shortlist, scratch)
-        for weigh in weights.rounds:
-            _weigh(weigh, len(shortlist), scratch)
-            for rank in range(len(shortlist)):
-                scratch.logits[rank] += scratch.wide[rank, 0]
-                logits[shortlist[rank]] += scratch.wide[rank, 0]
-        _apply_heads(weights, scratch, out.traits[turn, :legal], out.heads[turn : turn + 1])
+    for start in range(0, len(positions), _GROUP):
+        end = min(start + _GROUP, len(positions))
+        _read_positions(weights, positions[start:end], conditions[start:end], scratch)
+        apply(weights.glance_brief, scratch.context[: end - start], scratch.briefs)
+        for turn in range(start, end):
+            first, legal = slots[turn, 0], 0
+            for slot in slots[turn]:
+                legal += slot >= 0
+            own, logits = moves[first : first + legal], out.logits[turn]
+            _glance(weights, own, scratch.briefs[turn - start], scratch.spare[0], logits)
+            _pick_best(logits, out.shortlist[turn])
+            _read_candidates(weights, own, logits, out.shortlist[turn], turn - start, scratch)
+            _judge_outcome(weights, sides[turn], conditions[turn], scratch, out.outcome[turn])
+        for layers in weights.rounds:
+            _weigh(
+                layers, weights.squared, out.shortlist[start:end], out.logits[start:end], scratch
+            )
+        _conclude(weights, scratch, out.traits[start:end], out.think[start:end])
 
 
 @fastmath_kernel
-def _read_position(
+def _read_positions(
     weights: _Weights, features: Array, conditions: Array, scratch: _Scratch
 ) -> None:
-    wide, spare = scratch.wide, scratch.spare
-    position = scratch.context[0, : weights.board.shape[1]]
-    for condition in range(len(conditions)):
-        for knot in range(KNOTS):
-            lit = 1 - abs(conditions[condition] * (KNOTS - 1) - knot)
-            wide[0, condition * KNOTS + knot] = max(lit, 0)
-    _apply(weights.conditions, wide[:1], scratch.context)
-    add_embeddings(weights.board, features, position)
-    _normalise(position, wide[0])
-    scale, shift = weights.digest_norm
-    for unit in range(len(position)):
-        wide[0, unit] = wide[0, unit] * scale[unit] + shift[unit]
-    _apply(weights.digest_in, wide[:1], spare)
-    _rectify(spare[0, : len(position)])
-    _apply(weights.digest_out, spare[:1], wide)
-    for unit in range(len(position)):
-        wide[0, unit] += position[unit]
-    _normalise(wide[0, : len(position)], position)
+    turns, size = len(features), weights.board.shape[1]
+    position, wide, spare = scratch.briefs[:turns], scratch.wide[:turns], scratch.spare[:turns]
+    for turn in range(turns):
+        for player in range(2):
+            spread_over_knots(conditions[turn, player], wide[turn, player * CONDITIONS * KNOTS :])
+    apply(weights.conditions, wide, position)
+    for turn in range(turns):
+        add_embeddings(weights.board, features[turn], position[turn])
+    for up, down in weights.blocks:
+        for turn in range(turns):
+            normalise(position[turn, :size], wide[turn])
+        apply(up, wide, spare)
+        for turn in range(turns):
+            activate(spare[turn, :size], weights.squared)
+        apply(down, spare, wide)
+        for turn in range(turns):
+            add_to(position[turn, :size], wide[turn])
+    for turn in range(turns):
+        normalise(position[turn, :size], scratch.context[turn])
 
 
 @fastmath_kernel
-def _glance(weights: _Weights, moves: Array, scratch: _Scratch, logits: Array) -> None:
+def _glance(weights: _Weights, moves: Array, brief: Array, seen: Array, logits: Array) -> None:
     size = weights.glance.shape[1]
-    _apply(weights.glance_brief, scratch.context, scratch.wide)
-    brief, seen = scratch.wide[0], scratch.spare[0, :size]
+    reading = brief[size:]
     for move in range(len(moves)):
         for unit in range(size):
             seen[unit] = brief[unit]
         add_embeddings(weights.glance, moves[move], seen)
-        total = _ZERO
+        total = ZERO
         for unit in range(size):
-            total += max(seen[unit], _ZERO) * brief[size + unit]
+            total += max(seen[unit], ZERO) * reading[unit]
         logits[move] = total
 
 
@@ -183,117 +209,115 @@ def _pick_best(logits: Array, best: Array) -> None:
 
 
 @fastmath_kernel
-def _embed_candidates(
-    weights: _Weights, moves: Array, logits: Array, shortlist: Array, scratch: _Scratch
+def _read_candidates(
+    weights: _Weights, moves: Array, logits: Array, shortlist: Array, turn: int, scratch: _Scratch
 ) -> None:
-    everything = _log_sum(logits)
-    for rank in range(len(shortlist)):
-        first = scratch.logits[rank] = logits[shortlist[rank]] - everything
+    listed, size = len(shortlist), scratch.candidates.shape[1]
+    everything, patterns = log_sum_exp(logits[: len(moves)]), scratch.wide[0]
+    for rank in range(listed):
+        first = scratch.logits[turn, rank] = logits[shortlist[rank]] - everything
         scratch.wide[rank, 0], scratch.wide[rank, 1] = np.exp(first), max(first, -10) / 5
-    _apply(weights.first_impression, scratch.wide[: len(shortlist)], scratch.candidates)
-    for rank in range(len(shortlist)):
-        add_embeddings(weights.moves, moves[shortlist[rank]], scratch.candidates[rank])
+    apply(weights.first_impression, scratch.wide[:listed], scratch.spare)
+    for rank in range(listed):
+        candidate = scratch.candidates[turn * listed + rank]
+        for unit in range(size):
+            candidate[unit] = scratch.spare[rank, unit]
+        if rank < len(moves):
+            features, patterns[:] = moves[shortlist[rank]], 0
+            add_embeddings(weights.moves, features, candidate)
+            add_embeddings(weights.patterns, features[:2], patterns)
+            for start in range(0, weights.patterns.shape[1], size):
+                chosen, position = patterns[start:], scratch.context[turn, start:]
+                for unit in range(size):
+                    candidate[unit] += chosen[unit] * position[unit]
 
 
 @fastmath_kernel
-def _weigh(weigh: _Round, listed: int, scratch: _Scratch) -> None:
-    """Leaves each candidate's verdict at the start of its row of `wide`."""
-    candidates, wide, spare = scratch.candidates[:listed], scratch.wide, scratch.spare
-    size = candidates.shape[1]
-    _update_probabilities(listed, scratch)
-    _average(scratch.p[:listed], scratch.normal, scratch.context[0, -2 - size : -2])
-    _apply(weigh.brief, scratch.context, wide)
-    _apply(weigh.up, scratch.normal[:listed], spare)
-    for rank in range(listed):
-        for unit in range(size):
-            scaled = spare[rank, unit] * (_ONE + wide[0, unit])
-            spare[rank, unit] = max(scaled + wide[0, size + unit], _ZERO)
-    _apply(weigh.down, spare[:listed], wide)
-    for rank in range(listed):
-        for unit in range(size):
-            candidates[rank, unit] += wide[rank, unit]
-    _apply(weigh.verdict, candidates, wide)
+def _weigh(
+    layers: tuple[Linear, ...], squared: bool, shortlists: Array, logits: Array, scratch: _Scratch
+) -> None:
+    brief, up, down, verdict = layers
+    (turns, listed), size, hidden = shortlists.shape, up.panels.shape[1], down.panels.shape[1]
+    rows = turns * listed
+    candidates, wide, spare = scratch.candidates[:rows], scratch.wide, scratch.spare[:rows]
+    _update_odds(turns, scratch)
+    for turn in range(turns):
+        rivals = scratch.context[turn, -2 - size : -2]
+        average(scratch.p[turn], scratch.normal[turn * listed :], rivals)
+    apply(brief, scratch.context[:turns], scratch.briefs)
+    apply(up, scratch.normal[:rows], spare)
+    for row in range(rows):
+        scale, shift = scratch.briefs[row // listed], scratch.briefs[row // listed, hidden:]
+        for unit in range(hidden):
+            spare[row, unit] += spare[row, unit] * scale[unit] + shift[unit]
+        activate(spare[row, :hidden], squared)
+    apply(down, spare, wide)
+    for row in range(rows):
+        add_to(candidates[row], wide[row])
+    apply(verdict, candidates, wide)
+    for row in range(rows):
+        turn, rank = divmod(row, listed)
+        scratch.logits[turn, rank] += wide[row, 0]
+        logits[turn, shortlists[turn, rank]] += wide[row, 0]
 
 
 @fastmath_kernel
-def _apply_heads(weights: _Weights, scratch: _Scratch, traits: Array, heads: Array) -> None:
-    listed, size = traits.shape
-    context, p, mean = scratch.context[0], scratch.p[:listed], scratch.spare[0, :size]
-    _update_probabilities(listed, scratch)
-    _average(p, scratch.normal, mean)
-    context[-2] = context[-1] = 0
-    for rank in range(listed):
-        context[-2] -= p[rank] * np.log(p[rank] + 1e-30)
-        context[-1] = max(context[-1], p[rank])
-        for unit in range(size):
-            traits[rank, unit] = scratch.normal[rank, unit] - mean[unit]
-    _average(p, scratch.candidates, mean)
-    _normalise(mean, context[-2 - size : -2])
-    _apply(weights.heads_in, scratch.context, scratch.wide)
-    _rectify(scratch.wide[0, : len(weights.heads_in.bias)])
-    _apply(weights.heads_out, scratch.wide[:1], heads)
+def _conclude(weights: _Weights, scratch: _Scratch, traits: Array, think: Array) -> None:
+    (turns, listed, size), wide, spare = traits.shape, scratch.wide, scratch.spare
+    _update_odds(turns, scratch)
+    for turn in range(turns):
+        context, p, mean = scratch.context[turn], scratch.p[turn], spare[0, :size]
+        normal, inputs = scratch.normal[turn * listed :], wide[turn * (listed + 1) :]
+        average(p, normal, mean)
+        context[-2] = context[-1] = inputs[listed] = 0
+        for rank in range(listed):
+            log_p = np.log(p[rank] + 1e-30)
+            context[-2] -= p[rank] * log_p
+            context[-1] = max(context[-1], p[rank])
+            for unit in range(size):
+                traits[turn, rank, unit] = normal[rank, unit] - mean[unit]
+                inputs[rank, unit] = normal[rank, unit]
+            inputs[rank, size], inputs[rank, size + 1] = p[rank], max(log_p, -10) / 5 + 2
+        average(p, scratch.candidates[turn * listed :], mean)
+        normalise(mean, context[-2 - size : -2])
+    rows, hidden = turns * (listed + 1), weights.think.panels.shape[1]
+    apply(weights.think_position, scratch.context[:turns], scratch.briefs)
+    apply(weights.think_move, wide[:rows], spare)
+    for row in range(rows):
+        add_to(spare[row, :hidden], scratch.briefs[row // (listed + 1)])
+        activate(spare[row, :hidden], False)
+    for turn in range(turns):
+        apply(weights.think, spare[turn * (listed + 1) : (turn + 1) * (listed + 1)], think[turn])
 
 
 @fastmath_kernel
-def _update_probabilities(listed: int, scratch: _Scratch) -> None:
+def _update_odds(turns: int, scratch: _Scratch) -> None:
     """Brings `p` and `normal` up to date."""
-    everything = _log_sum(scratch.logits[:listed])
-    for rank in range(listed):
-        scratch.p[rank] = np.exp(scratch.logits[rank] - everything)
-        _normalise(scratch.candidates[rank], scratch.normal[rank])
+    listed = scratch.p.shape[1]
+    for turn in range(turns):
+        everything = log_sum_exp(scratch.logits[turn])
+        for rank in range(listed):
+            row = turn * listed + rank
+            scratch.p[turn, rank] = np.exp(scratch.logits[turn, rank] - everything)
+            normalise(scratch.candidates[row], scratch.normal[row])
 
 
 @fastmath_kernel
-def _apply(layer: _Layer, rows: Array, out: Array) -> None:
-    """Either may be wider than the layer. Four units at a time share each load of the input."""
-    weight, bias = layer
-    last = len(weight) - 1
-    for a in range(0, len(weight), 4):
-        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-        first, second, third, fourth = weight[a], weight[b], weight[c], weight[d]
-        for row in range(len(rows)):
-            w, x, y, z, given = bias[a], bias[b], bias[c], bias[d], rows[row]
-            for unit in range(len(first)):
-                w += given[unit] * first[unit]
-                x += given[unit] * second[unit]
-                y += given[unit] * third[unit]
-                z += given[unit] * fourth[unit]
-            out[row, a], out[row, b], out[row, c], out[row, d] = w, x, y, z
-
-
-@fastmath_kernel
-def _normalise(given: Array, out: Array) -> None:
-    mean = spread = _ZERO
-    for unit in range(len(given)):
-        mean += given[unit]
-    mean /= np.float32(len(given))
-    for unit in range(len(given)):
-        spread += (given[unit] - mean) * (given[unit] - mean)
-    scale = np.float32(1 / np.sqrt(spread / len(given) + 1e-5))
-    for unit in range(len(given)):
-        out[unit] = (given[unit] - mean) * scale
-
-
-@fastmath_kernel
-def _average(p: Array, rows: Array, out: Array) -> None:
-    out[:] = 0
-    for row in range(len(p)):
-        share = p[row]
-        for unit in range(len(out)):
-            out[unit] += share * rows[row, unit]
-
-
-@fastmath_kernel
-def _rectify(units: Array) -> None:
-    for unit in range(len(units)):
-        units[unit] = max(units[unit], _ZERO)
-
-
-@fastmath_kernel
-def _log_sum(logits: Array) -> Any:
-    top, total = logits[0], _ZERO
-    for logit in logits:
-        top = max(top, logit)
-    for logit in logits:
-        total += np.exp(logit - top)
-    return top + np.log(total)
+def _judge_outcome(
+    weights: _Weights, sides: Array, conditions: Array, scratch: _Scratch, logits: Array
+) -> None:
+    (first, hidden, last), size = weights.outcome, weights.side.shape[1]
+    wide, spare = scratch.wide[:2], scratch.spare[:2]
+    for side in range(2):
+        spread_over_knots(conditions[side, :OUTCOME_CONDITIONS], wide[side])
+        theirs = wide[side, OUTCOME_CONDITIONS * KNOTS :]
+        spread_over_knots(conditions[1 - side, :OUTCOME_CONDITIONS], theirs)
+    apply(first, wide, spare)
+    for side in range(2):
+        add_embeddings(weights.side, sides[side], spare[side])
+        activate(spare[side, :size], False)
+    apply(hidden, spare, wide)
+    for side in range(2):
+        activate(wide[side, :size], False)
+    apply(last, wide, spare)
+    logits[0], logits[1], logits[2] = spare[0, 0], spare[0, 1] + spare[1, 1], spare[1, 0]

@@ -20,11 +20,14 @@ from kibitzd_models.predictors.scorer.history import (
     recall,
 )
 from kibitzd_models.predictors.scorer.opening_book import (
+    BANDS,
     BOOK_PLIES,
-    STRONG_RATING,
+    ONLINE_BANDS,
     OpeningBook,
-    look_up,
+    band_of,
+    find_move,
 )
+from kibitzd_models.predictors.scorer.outcome_features import OUTCOME_WIDTH, describe_sides
 from kibitzd_models.predictors.scorer.vocabulary import Vocabulary, graded, put
 from kibitzd_models.predictors.turn_arrays import POOL, RATING, TurnArrays
 from kibitzd_models.rules.bitboards import count, first, has, last, rest
@@ -39,7 +42,7 @@ from kibitzd_models.rules.position import (
 )
 from kibitzd_models.rules.tactics import CAPTURES, CHECKS, EVERYTHING, MATE, material, search
 
-MOVE_WIDTH, POSITION_WIDTH = 112, 96
+MOVE_WIDTH, POSITION_WIDTH = 116, 100
 _HOPELESS = 6  # pawns
 _TURNS_PER_THREAD = 8
 
@@ -59,10 +62,12 @@ _BOOK_GAMES = _v.family(2, 16)
 _RECENT_TARGET = _v.family(4, 6, 64)
 _RECENT_ORIGIN = _v.family(2, 64)
 _RECENT_KIND = _v.family(HISTORY_PLIES, 6, 2)
+_OVER_THE_BOARD_GAMES = _v.family(2, 16)
 
 
 class Features(NamedTuple):
     positions: Array  # int16 (turns, POSITION_WIDTH), padded with 0
+    sides: Array  # int16 (turns, 2, OUTCOME_WIDTH): the mover's, then the opponent's
     conditions: Array  # as in `TurnArrays`
     moves: Array  # int16 (all the turns' legal moves, MOVE_WIDTH), padded with 0
     bounds: Array  # turn i's moves are rows bounds[i] to bounds[i + 1]
@@ -82,6 +87,7 @@ def encode(
     _list_moves(turn_arrays, np.empty((HISTORY_PLIES, 5), np.int64), legal, bounds)
     features = Features(
         np.zeros((turns, POSITION_WIDTH), np.int16),
+        np.zeros((turns, 2, OUTCOME_WIDTH), np.int16),
         turn_arrays.conditions,
         np.zeros((bounds[-1], MOVE_WIDTH), np.int16),
         bounds,
@@ -90,7 +96,10 @@ def encode(
     own = np.zeros(turns, np.int64) if unplayed is None else unplayed
 
     def encode_part(part: Array) -> None:
-        recent, scratch = np.empty((HISTORY_PLIES, 5), np.int64), np.empty((MAX_MOVES, 2), np.int64)
+        recent, scratch = (
+            np.empty((HISTORY_PLIES, 5), np.int64),
+            np.empty((MAX_MOVES, BANDS), np.int64),
+        )
         _encode(turn_arrays, part, book, own, recent, scratch, features)
 
     parts = min(threads, turns // _TURNS_PER_THREAD)
@@ -137,11 +146,15 @@ def _encode(
         legal = out.legal[out.bounds[turn] : out.bounds[turn + 1]]
         rows, row = out.moves[out.bounds[turn] : out.bounds[turn + 1]], out.positions[turn]
         _describe_position(row, scene, history, len(legal))
-        put(row, _POOL, int(turn_arrays.conditions[turn, POOL]), turn_arrays.chess960[turn])
-        _describe_tactics(row, rows, legal, scene, scratch[:, 0])
+        pool = int(turn_arrays.conditions[turn, POOL])
+        put(row, _POOL, pool, turn_arrays.chess960[turn])
+        for index in range(len(legal)):
+            mf.describe_squares(rows[index], legal[index], scene.p)
+        lead = _describe_tactics(row, rows, legal, scene, scratch[:, 0])
+        describe_sides(out.sides[turn], scene, history, lead, pool)
         if history.ply < BOOK_PLIES:
-            strong = turn_arrays.conditions[turn, RATING] >= STRONG_RATING
-            _describe_book(row, rows, legal, history, book, unplayed[turn], strong, scratch)
+            band = band_of(turn_arrays.conditions[turn, RATING], pool)
+            _describe_book(row, rows, legal, history, book, unplayed[turn], band, scratch)
         for index in range(len(legal)):
             mf.describe_move(rows[index], legal[index], scene, history)
             rows[index, -1] = 0
@@ -182,8 +195,11 @@ def _describe_position(row: Array, scene: mf.Scene, history: History, choices: i
 @kernel
 def _describe_tactics(
     row: Array, rows: Array, legal: Array, scene: mf.Scene, settled: Array
-) -> None:
-    """What each move comes to once the captures are over; for plausible ones, a deeper look."""
+) -> int:
+    """What each move comes to once the captures are over; for plausible ones, a deeper look.
+
+    Returns the mover's lead in material after the best of them.
+    """
     p = scene.p
     standing, best = material(p), -MATE
     for index in range(len(legal)):
@@ -213,6 +229,7 @@ def _describe_tactics(
             # Is there any answer to the threat?
             forced = -search(reply, -threat, -value, EVERYTHING)
             put(rows[index], mf.FORCED_GAIN, 1 + graded(forced - value) - 7, gap, check)
+    return best
 
 
 @kernel
@@ -223,22 +240,27 @@ def _describe_book(
     history: History,
     book: OpeningBook,
     unplayed: int,
-    strong: bool,
+    own_band: int,
     games: Array,
 ) -> None:
     own = from_uci_view(history.now, unplayed, history.black) if unplayed else 0
     for index in range(len(legal)):
-        games[index, 0], games[index, 1] = look_up(book, history.now, legal[index])
-        if legal[index] == own:
-            games[index, int(strong)] = max(0, games[index, int(strong)] - 1)
-            if games[index, 0] + games[index, 1] < book.least_games:
-                games[index, 0] = games[index, 1] = 0
-    for band in range(2):
+        entry, left = find_move(book, history.now, legal[index]), 0
+        for band in range(BANDS):
+            games[index, band] = 0 if entry < 0 else book.games[entry, band]
+            if legal[index] == own and band == own_band:
+                games[index, band] = max(0, games[index, band] - 1)
+            left += games[index, band]
+        if left < book.least_games:
+            games[index] = 0
+    for band in range(BANDS):
         total = 0
         for index in range(len(legal)):
             total += games[index, band]
         if total:
-            put(row, _BOOK_GAMES, band, last(total))
+            online, strong = band < ONLINE_BANDS, band % 2
+            put(row, _BOOK_GAMES if online else _OVER_THE_BOARD_GAMES, strong, last(total))
+            family = mf.BOOK_SHARE if online else mf.OVER_THE_BOARD_SHARE
             for index in range(len(legal)):
                 share = np.sqrt(games[index, band] / total)
-                put(rows[index], mf.BOOK_SHARE, band, int(np.ceil(11 * share)), last(total))
+                put(rows[index], family, strong, int(np.ceil(11 * share)), last(total))

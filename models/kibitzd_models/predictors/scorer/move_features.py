@@ -62,6 +62,7 @@ FORCED_GAIN = _v.family(9, 8, 2)
 BOOK_SHARE = _v.family(2, 12, 9)
 _ORIGIN = _v.family(6, 64, 2)
 _TARGET = _v.family(6, 64, 2)
+SQUARES_SIZE = _v.size
 _STEP = _v.family(6, 225)
 _KIND = _v.family(6, 7, 2)
 _SPECIAL = _v.family(8, 4)
@@ -93,7 +94,9 @@ _RECAPTURE = _v.family(7, 7, 2)
 _STANDING = _v.family(6, 11, 4)
 _PASSED_UP = _v.family(5, 3, 7)
 _REPEATS = _v.family(3, 15)
-# The shortlist is drawn up from the families above; the rest describe its moves only.
+OVER_THE_BOARD_SHARE = _v.family(2, 12, 9)
+# The shortlist is drawn up from the families above, so they come first in a row.
+# The rest describe its moves only.
 GLANCE_SIZE = _v.size
 _KING_OFFSET = _v.family(2, 6, 225)
 _ROUTE = _v.family(64, 64)
@@ -105,6 +108,7 @@ _SHIELDED = _v.family(6, 6, 2)
 _NEXT_TARGETS = _v.family(6, 7, 2)
 _NEAR_TARGET = _v.family(6, 12, 49)
 _NEAR_ORIGIN = _v.family(6, 12, 25)
+_FOLLOW_UP = _v.family(64, 64)
 
 
 class Scene(NamedTuple):
@@ -135,6 +139,14 @@ def phase(p: Position) -> int:
     return min(3, (worth(p, ~p.pawns) + 17) // 22)
 
 
+@inline
+def describe_squares(row: Array, move: int, p: Position) -> None:
+    """These two features open every row, where the network's board patterns look for them."""
+    piece, ending = piece_at(p, move & 63) - 1, phase(p) < 2
+    put(row, _ORIGIN, piece, move & 63, ending)
+    put(row, _TARGET, piece, landing(p, move), ending)
+
+
 @kernel
 def describe_move(row: Array, move: int, before: Scene, history: History) -> None:
     p = before.p
@@ -143,9 +155,7 @@ def describe_move(row: Array, move: int, before: Scene, history: History) -> Non
     m = _Move(
         piece_at(p, move & 63), move & 63, landing(p, move), victim(p, move), exchange(p, move)
     )
-    piece, ending = m.piece - 1, phase(p) < 2
-    put(row, _ORIGIN, piece, m.origin, ending)
-    put(row, _TARGET, piece, m.target, ending)
+    piece = m.piece - 1
     put(row, _STEP, piece, _offset(m.origin, m.target, 7))
     put(row, _KIND, piece, m.captured, in_check(reply))
     put(row, _EXCHANGE, piece, graded(m.exchange), m.captured > 0)
@@ -163,10 +173,16 @@ def describe_move(row: Array, move: int, before: Scene, history: History) -> Non
         repeated = repetitions(history, reply)
         if repeated:
             put(row, _REPEATS, repeated, graded(material(p)))
+    put(row, _KING_OFFSET, 0, piece, _offset(first(p.kings & p.ours), m.target, 7))
+    put(row, _KING_OFFSET, 1, piece, _offset(first(p.kings & p.theirs), m.target, 7))
     put(row, _ROUTE, m.origin, m.target)
+    if history.known:
+        put(row, _REPLY, history.recent[0, TARGET], m.target)
     _lines(row, m, before, after)
     _neighbours(row, _NEAR_TARGET, after.p, piece, m.target, WITHIN_THREE[m.target], 3)
     _neighbours(row, _NEAR_ORIGIN, p, piece, m.origin, WITHIN_TWO[m.origin], 2)
+    if history.known > 1:
+        put(row, _FOLLOW_UP, history.recent[1, TARGET], m.target)
 
 
 @inline
@@ -273,11 +289,9 @@ def _kings(row: Array, m: _Move, before: Scene, after: Scene) -> None:
         put(row, _KING_PRESSURE, side, was.king_pressure, now.king_pressure - was.king_pressure + 3)
         put(row, _SAFE_CHECKS, side, was.safe_checks, now.safe_checks)
         put(row, _FORKS, side, count(was.forks), count(now.forks))
-    ours, theirs = first(p.kings & p.ours), first(p.kings & p.theirs)
+    theirs = first(p.kings & p.theirs)
     away = distance(m.target, theirs)
     put(row, _KING_APPROACH, m.piece - 1, distance(m.origin, theirs) - away + 2, away)
-    put(row, _KING_OFFSET, 0, m.piece - 1, _offset(ours, m.target, 7))
-    put(row, _KING_OFFSET, 1, m.piece - 1, _offset(theirs, m.target, 7))
 
 
 @inline
@@ -293,7 +307,6 @@ def _continuity(row: Array, m: _Move, before: Scene, after: Scene, history: Hist
             put(row, _FOLLOWS, age, links, piece)
 
     arrival = recent[0, TARGET]
-    put(row, _REPLY, arrival, m.target)
     attacked = before.them.control.once & p.ours
     answers = has(attackers(p, m.origin, p.ours | p.theirs), arrival)
     answers += 2 * has(after.them.hanging, arrival)

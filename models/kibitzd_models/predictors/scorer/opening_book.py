@@ -1,12 +1,13 @@
 """An opening explorer: how often each move was played in the training games."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.game import Game, Turn
+from kibitzd_models.game import Game, Pool, Turn
 from kibitzd_models.kernels import gil_kernel, kernel
 from kibitzd_models.rules.bitboards import shift_down, wrapping_product
 from kibitzd_models.rules.notation import SETUP_PLY, pack, setup
@@ -14,32 +15,53 @@ from kibitzd_models.rules.position import Position, fingerprint, from_row, from_
 
 BOOK_PLIES = 30
 MIN_GAMES = 3
-STRONG_RATING = 2000
+_OVER_THE_BOARD = int(Pool.OTHER)
+_STRONG_RATING = 2000
+# Games are counted apart for club and strong players, first online and then over the board.
+BANDS, ONLINE_BANDS = 4, 2
+
+
+@gil_kernel
+def band_of(rating: float, pool: int) -> int:
+    return int(rating >= _STRONG_RATING) + ONLINE_BANDS * (pool == _OVER_THE_BOARD)
 
 
 class OpeningBook(NamedTuple):
     keys: Array  # int32, sorted: one for each position and move
-    games: Array  # int32 (keys, 2): played by club players, and by strong ones
+    games: Array  # int32 (keys, BANDS)
     least_games: int = MIN_GAMES  # A move played less often is left out.
 
     @classmethod
-    def tally(cls, keys: Array, strong: Array, limit: int = 300_000) -> "OpeningBook":
+    def tally(cls, keys: Array, bands: Array, limit: int = 450_000) -> "OpeningBook":
         """Counts plays of moves, keeping at most `limit` of the commonest."""
         distinct, which, totals = np.unique(keys, return_inverse=True, return_counts=True)
-        by_strong = np.bincount(which, strong, len(distinct)).astype(np.int32)
         least = MIN_GAMES
         while (totals >= least).sum() > limit:
             least += 1
         kept = totals >= least
-        games = np.stack([totals - by_strong, by_strong], axis=1).astype(np.int32)
-        return cls(distinct[kept], games[kept], least)
+        games = [np.bincount(which, bands == band, len(distinct))[kept] for band in range(BANDS)]
+        return cls(distinct[kept], np.stack(games, 1).astype(np.int32), least)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "OpeningBook":
+        planes = np.frombuffer(zlib.decompress(arrays["zipped"].tobytes()), np.uint8)
+        table = planes.reshape(4 * (1 + BANDS), -1).T.copy().view("<i4")
+        keys = table[:, 0].cumsum(dtype=np.int32)
+        return cls(keys, table[:, 1:].copy(), int(arrays["least_games"]))
+
+    def to_arrays(self) -> dict[str, Array]:
+        """The gaps between keys and the counts are small, so their high bytes zip to nothing."""
+        table = np.column_stack([np.diff(self.keys, prepend=np.int32(0)), self.games])
+        planes = table.astype("<i4", order="C").view(np.uint8).T.tobytes()
+        zipped = np.frombuffer(zlib.compress(planes), np.uint8)
+        return {"zipped": zipped, "least_games": np.array(self.least_games)}
 
     def without(self, turns: Sequence[Turn]) -> "OpeningBook":
         """The book as it would be had these turns' own moves not been counted."""
         games = self.games.copy()
         for turn in turns:
             if (row := self._row(turn, turn.played)) is not None:
-                band = int((turn.mover.rating or 0) >= STRONG_RATING)
+                band = band_of(float(turn.mover.rating or 0), int(turn.game.pool))
                 games[row, band] = max(0, games[row, band] - 1)
         kept = games.sum(1) >= self.least_games
         return OpeningBook(self.keys[kept], games[kept], self.least_games)
@@ -93,8 +115,8 @@ def _position_keys(start: Array, moves: Array, keys: Array) -> None:
 
 
 @kernel
-def look_up(book: OpeningBook, p: Position, move: int) -> tuple[int, int]:
-    """How often club players and strong players made a move."""
+def find_move(book: OpeningBook, p: Position, move: int) -> int:
+    """The move's row in the book, or -1."""
     key = _key(p, move)
     low, high = 0, len(book.keys)
     while low < high:
@@ -103,6 +125,4 @@ def look_up(book: OpeningBook, p: Position, move: int) -> tuple[int, int]:
             low = middle + 1
         else:
             high = middle
-    if low < len(book.keys) and book.keys[low] == key:
-        return int(book.games[low, 0]), int(book.games[low, 1])
-    return 0, 0
+    return low if low < len(book.keys) and book.keys[low] == key else -1
