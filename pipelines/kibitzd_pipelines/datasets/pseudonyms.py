@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from kibitzd_models.errors import InputError
 from kibitzd_models.game import Player, Pool
 from kibitzd_models.game.stored_game import StoredGame
 from kibitzd_pipelines.events import GameSummary
@@ -17,7 +18,13 @@ _SITES = {Pool.LICHESS: "lichess.org", Pool.CHESS_COM: "Chess.com"}
 def secret_of(folder: Path) -> bytes:
     """Kept, so that a player has the same pseudonym in every export."""
     if not (path := folder / "pseudonyms.key").exists():
-        path.touch(0o600)
+        try:
+            path.touch(0o600)
+        except OSError as error:
+            raise InputError(
+                f"cannot create {path}: {error.strerror}; "
+                "copy that file from the live data folder, or export from a writable copy"
+            ) from error
     if not path.stat().st_size:
         path.write_text(secrets.token_hex(32))
     return path.read_bytes()

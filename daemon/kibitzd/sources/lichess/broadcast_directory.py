@@ -5,6 +5,7 @@ allows few requests for this without a token, and plans to allow none, so any an
 """
 
 import time
+from collections import deque
 from contextlib import aclosing, suppress
 from typing import Annotated
 
@@ -27,6 +28,7 @@ log = structlog.get_logger()
 _OVERDUE_MS = 2 * 86_400_000  # longer than a rest day
 _SECTIONS_PER_REFRESH = 4
 _REMEMBERED = 1000
+_ALLOWANCE, _ALLOWANCE_WITH_TOKEN = 9, 110  # of the 10 and 120 descriptions a minute
 _Id = Annotated[str, msgspec.Meta(pattern=r"^\w{1,20}$")]
 
 
@@ -81,6 +83,9 @@ class BroadcastDirectory:
         self._rounds = LRUCache[str, list[Round]](_REMEMBERED)  # by tournament
         self._sections = LRUCache[str, list[str]](_REMEMBERED)  # by group, the stalest first
         self._group_ids = LRUCache[str, str | None](_REMEMBERED)  # by name
+        self._asked_at = deque[float](
+            maxlen=_ALLOWANCE_WITH_TOKEN if lichess.has_token else _ALLOWANCE
+        )
         self._ask_after, self._advised = 0.0, False
 
     def is_group(self, event_id: str) -> bool:
@@ -156,8 +161,14 @@ class BroadcastDirectory:
         return self._group_ids[entry.group]
 
     async def _describe(self, path: str) -> _Description | None:
-        if time.monotonic() < self._ask_after:
+        now, asked_at = time.monotonic(), self._asked_at
+        # `pause_s` is Lichess's minute.
+        spent = (
+            len(asked_at) == asked_at.maxlen and now - asked_at[0] < self._lichess.settings.pause_s
+        )
+        if spent or now < self._ask_after:
             return None
+        asked_at.append(now)
         try:
             answer = await self._lichess.fetch(f"/api/broadcast/{path}", rationed=True)
         except Throttled as advice:

@@ -84,8 +84,9 @@ class BroadcastSource:
         try:
             while await self._follow_connection(once):  # noqa: ASYNC110
                 await asyncio.sleep(self._settings.poll_s)  # for Lichess to see its slot free
-            # Once more, for results that were typed in.
-            await self._download([id_ for id_, seen in self._games.rounds.items() if seen.games])
+            # Once more, for results that were typed in and for a round that never came whole.
+            unsure = [id_ for id_, seen in self._games.rounds.items() if seen.games]
+            await self._download(unsure if self._is_event or self._games.in_sync else [self._id])
         finally:
             self._games.drop_running()
 

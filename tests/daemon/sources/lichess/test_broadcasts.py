@@ -342,3 +342,18 @@ async def test_a_past_event_that_cannot_be_read_says_what_to_do(
     lichess.finished_rounds, lichess.descriptions_left = set(festival), 0
     async with watch(target, **QUICK_CHECKS):
         await until(lambda: any(fix in entry.get("problem", "") for entry in logs))
+
+
+async def test_descriptions_keep_within_the_allowance(watch, lichess):
+    lichess.broadcast("round001", random_script(1), 2)
+    async with watch(ROUND, pause_s=3600, discover_s=0.001):
+        await until(lambda: lichess.count("/api/broadcast/round/") > 5)
+    assert lichess.count("/api/broadcast/-/-/") == 9
+
+
+async def test_a_finished_round_whose_stream_fails_is_downloaded(watch, lichess):
+    lichess.broadcast("round001", script := random_script(1, 8))
+    lichess.finished_rounds = {"round001"}
+    lichess.canned["/api/stream/broadcast/round/round001.pgn"] = 502, b""
+    async with watch(ROUND, **QUICK_CHECKS) as daemon:
+        assert list(lines(await daemon.exits()).values()) == [script.ucis]
