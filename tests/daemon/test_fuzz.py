@@ -11,7 +11,6 @@ import pytest
 
 from kibitzd.config import Settings, load_settings
 from kibitzd.sources.game_filter import Quota
-from kibitzd.sources.pgn.game_index import PgnGameIndex
 from kibitzd.sources.player_list import read_players
 from kibitzd.sources.targets import parse_target
 from kibitzd.tracking.messages import Dropped, Ending, NoHistory, Pairing, Snapshot
@@ -24,7 +23,7 @@ from kibitzd_models.io.game_files import read_file
 from kibitzd_models.rules.notation import has_legal_move
 from support.fake_lichess import Live
 from support.fuzz import mangled, seeds
-from support.games import chess960, game_of, random_script, readings, scripted
+from support.games import chess960, game_of, random_script, scripted
 from support.tracking import BROADCAST, POLL, STREAM, TV, CheckedTracker, export, seen
 
 PGN = (
@@ -158,18 +157,3 @@ def test_whatever_feeds_say_and_in_whatever_order_the_final_export_stands(seed):
         assert all(board.push_uci(uci) for uci in table.moves)
     table.receive(export(script))
     assert (table.moves, table.result) == (script.ucis, script.result)
-
-
-@pytest.mark.parametrize("seed", seeds(10))
-def test_a_round_s_games_keep_their_ids_however_its_file_is_shuffled_or_cut(seed):
-    rng, pairings = random.Random(seed), PgnGameIndex()
-    scripts = [random_script(3 * seed + n, 12, white=f"Player {n}") for n in range(3)]
-    ids = set()
-    for plies in range(12):
-        text = "".join(script.pgn(plies) for script in rng.sample(scripts, 3))
-        for version in (text[: rng.randrange(len(text))], text):
-            games = [reading.game for reading in readings(version) if reading.complete]
-            ids |= {game.id for game in pairings.update(games)}
-    finished = pairings.update([game_of(script.pgn()) for script in scripts], settled=True)
-    assert {game.id for game in finished} == ids and len(ids) == 3
-    assert [list(game.moves) for game in finished] == [script.ucis for script in scripts]

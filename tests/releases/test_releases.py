@@ -13,7 +13,6 @@ import pytest
 
 from kibitzd import __version__
 from kibitzd.config import load_settings
-from kibitzd.tracking import recovery
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines import events
 from kibitzd_pipelines.datasets.splits import HoldOut
@@ -76,10 +75,7 @@ def test_the_archive_exports_every_game_with_its_clocks_and_predictions(stored, 
     assert scored == moves.intuition_model.count() + moves.refined_model.count()
 
 
-async def test_a_daemon_goes_on_with_its_game_its_profile_and_its_alert(
-    folder, stored, bundle, monkeypatch
-):
-    monkeypatch.setattr(recovery, "_DAYS", CENTURY_DAYS)
+async def test_a_daemon_goes_on_with_its_game_its_profile_and_its_alert(folder, stored, bundle):
     async with serving(site_settings(folder), bundle) as site:
         assert site.service.ingest.tracker.featured == "running1"
         assert "Dismiss" in await site.get("/review?player=Ann")

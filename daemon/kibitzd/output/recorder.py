@@ -3,7 +3,7 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import structlog
 
@@ -22,9 +22,10 @@ from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 from kibitzd_pipelines.monitors.dispatch import MONITORED_TYPES, Monitors
 from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue, QueuedGame
 from kibitzd_pipelines.storage.archive import Archive
-from kibitzd_pipelines.storage.database import storage_errors
-from kibitzd_pipelines.storage.journal import Journal, JournalCursor
+from kibitzd_pipelines.storage.database import StorageError, storage_errors
+from kibitzd_pipelines.storage.journal import PRUNED_AT_ONCE, Journal, JournalCursor
 from kibitzd_pipelines.storage.monitor_store import MonitorStore
+from kibitzd_pipelines.storage.running_games import RunningGamesWriter
 
 log = structlog.get_logger()
 _MONITORS = "monitors"
@@ -61,7 +62,8 @@ class Recorder:
                 monitor_store.player_histories, monitor_store.evidence, thresholds, rate
             )
             self._monitors = Monitors(fair_play, self._archive, monitor_store.scores)
-            self.close = stack.pop_all().close
+            self._running_games = stack.enter_context(closing(RunningGamesWriter(journal)))
+            self._resources = stack.pop_all()
         self._event_builder, self._summaries = EventBuilder(settings.top_moves), SummaryBuilder()
         self._evidence_collector = (
             EvidenceCollector(personalizer, self.analysis_queue, prompt=prompt)
@@ -69,8 +71,14 @@ class Recorder:
             else None
         )
 
+    def close(self) -> None:
+        # The next start would copy these anyway, so a full disk need not be reported again.
+        with self._resources, suppress(StorageError):
+            self._running_games.copy()
+
     def catch_up(self) -> None:
-        """Gives the monitors whatever was journalled but not yet folded when the last run ended."""
+        """Gives the other stores whatever only the journal had when the last run ended."""
+        self._running_games.copy()
         offset = int(self._monitor_store.offsets.get(_MONITORS) or 0)
         with closing(JournalCursor(self._folder, offset, MONITORED_TYPES)) as cursor:
             while events := cursor.events():
@@ -112,6 +120,7 @@ class Recorder:
         journal, awaited = self._journal, min(offsets.values(), default=self._journal.last_seq)
         if (used := journal.used_bytes) <= self._limit_bytes:
             return False
+        self._running_games.copy(journal.first_seq + PRUNED_AT_ONCE)
         if (first := journal.first_seq) <= awaited:
             journal.prune(awaited)
             return True

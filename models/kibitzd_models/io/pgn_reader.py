@@ -2,8 +2,9 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from kibitzd_models.game import CHESS960, STANDARD, Game
@@ -26,6 +27,7 @@ class ParsedGame(NamedTuple):
     complete: bool = True  # False if the text broke off, as a half-written file does
     doubts: tuple[str, ...] = ()  # the same spelling of a tag or clock gets the same sentence
     where: str = ""  # the file and line at which it begins
+    evals: Mapping[int, str] = MappingProxyType({})  # each `%eval`, by index into the moves
 
 
 def read_pgn(
@@ -40,7 +42,8 @@ def read_pgn(
         game, fault = _with_moves(header, raw)
         pairing = f"{header.white.name} - {header.black.name}"
         problem = fault and f"{name}:{fault[0]}: {pairing}: {fault[1]}"
-        yield ParsedGame(game, problem, raw.result is not None, tuple(doubts), f"{name}:{raw.line}")
+        complete, where = raw.result is not None, f"{name}:{raw.line}"
+        yield ParsedGame(game, problem, complete, tuple(doubts), where, raw.evals)
 
 
 def read_bytes(

@@ -25,7 +25,7 @@ from kibitzd_models.io.text_files import GuessedLine
 
 _CLOCK_CHARS = 40
 _MAX_TAG_LINES, _MAX_QUOTED_LINES, _MAX_QUOTED_CHARS = 4, 200, 20_000
-_TIME = re.compile(r"\[%(clk|emt)\s++([^\s\]}]{1,20}+)(?=[\s\]}])")
+_COMMAND = re.compile(r"\[%(clk|emt|eval)\s++([^\s\]}]{1,20}+)(?=[\s\]}])")
 _FIRST_MOVE = re.compile(r"\s*+1\.\s*+N?[a-h][34]\b")
 _UNNUMBERED_OPENING = re.compile(r"\s*+N?[a-h][34]\s++N?[a-h][56]\b")
 _LOOKS_LIKE_A_MOVE = re.compile(r"\w{1,4}[a-h][1-8]\W*+")
@@ -42,6 +42,7 @@ class RawGame:
     move_lines: list[int] = field(default_factory=list)
     clocks: dict[int, str] = field(default_factory=dict)  # `%clk`, by index into `moves`
     elapsed: dict[int, str] = field(default_factory=dict)  # `%emt`
+    evals: dict[int, str] = field(default_factory=dict)  # `%eval`
     result: str | None = None  # None if the text stops without one
     unread: tuple[int, str] | None = None  # the line and the word, if one stopped the reading
     fault: tuple[int, str] | None = None  # the line and the cause, if anything else did
@@ -261,5 +262,8 @@ class _Splitter:
             self._open_comment = " " + comment[1:].rstrip()[-_CLOCK_CHARS:]
         game = self.game
         if game.moves and not (self._depth or game.fault or game.unread):
-            for kind, time in _TIME.findall(comment):
-                (game.clocks if kind == "clk" else game.elapsed)[len(game.moves) - 1] = time
+            for kind, text in _COMMAND.findall(comment):
+                texts = (
+                    game.clocks if kind == "clk" else game.elapsed if kind == "emt" else game.evals
+                )
+                texts[len(game.moves) - 1] = text

@@ -11,7 +11,9 @@ from kibitzd_models.io.pgn_syntax import RawGame
 from kibitzd_models.io.pgn_tokens import FORFEIT, SCORE, plain
 from kibitzd_models.io.text_files import guessed_name
 
-_LICHESS_GAME = re.compile(r"lichess\.org/(\w{8})(?:\w{4})?(?:/white|/black)?$")
+_LICHESS_GAME = re.compile(
+    r"lichess\.org/(?!analysis|training|practice)(\w{8})(?:\w{4})?(?:/white|/black)?$"
+)
 _BROADCAST_GAME = re.compile(r"/broadcast/[^/]+/[^/]+/(\w{8}/\w{8})$")
 # Only ids that kibitzd gave, since other programs number their games afresh in each file.
 _EXPORTED_ID = re.compile(r"([0-9a-f]{12}(?:-\d+)?|\w{8}/\w{8})")

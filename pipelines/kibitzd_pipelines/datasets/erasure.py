@@ -18,6 +18,7 @@ from kibitzd_pipelines.storage.archive import Archive
 from kibitzd_pipelines.storage.checkpoints import Checkpoints
 from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 from kibitzd_pipelines.storage.monitor_store import MonitorStore
+from kibitzd_pipelines.storage.running_games import RunningGames
 
 _E = TypeVar("_E", bound=Event)
 
@@ -29,10 +30,11 @@ def erase(name: str, folder: Path, profile_store: ProfileStore, cache: Path) -> 
         games = {summary.game for summary in archive.summaries(name)}
         with closing(JournalCursor(folder, 0, ("game_started", "game_updated"))) as cursor:
             headers = (event for event in cursor if isinstance(event, GameHeader))
-            games |= {
-                h.game for h in headers if key in map(player_key, (h.white.name, h.black.name))
-            }
-        # The two that name the games go last, so that an erasure which is cut off can be repeated.
+            games |= {h.game for h in headers if _plays(key, h)}
+        with closing(RunningGames(folder)) as running:
+            headers = (e for told in running.by_game() for e in told if isinstance(e, GameHeader))
+            games |= {h.game for h in headers if _plays(key, h)}
+        # The stores that name the games go last, so that an interrupted erasure can be repeated.
         with closing(MonitorStore(folder)) as monitor_store:
             _from_monitor_store(monitor_store, key, games)
         with closing(AnalysisQueue(folder)) as analysis_queue:
@@ -49,6 +51,9 @@ def erase(name: str, folder: Path, profile_store: ProfileStore, cache: Path) -> 
             shutil.rmtree(cache / part, ignore_errors=True)
         Checkpoints(folder).forget(f"@{name}")
 
+        with closing(RunningGames(folder)) as running:
+            running.remove(games)
+            running.scrub()
         for game in games:
             del archive[game]
         archive.scrub()
@@ -56,6 +61,10 @@ def erase(name: str, folder: Path, profile_store: ProfileStore, cache: Path) -> 
             revised = [new for old in cursor if (new := _unnamed(old, key)) is not old]
         gone.update(games=len(games), events=journal.erase(games, key, revised))
     return gone
+
+
+def _plays(key: str, header: GameHeader) -> bool:
+    return key in map(player_key, (header.white.name, header.black.name))
 
 
 def _from_monitor_store(monitor_store: MonitorStore, key: str, games: set[str]) -> None:

@@ -1,6 +1,7 @@
 """Every finished game, once, with where it came from and what was predicted at the time."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -89,6 +90,16 @@ class Archive(Store):
         sql = f"SELECT accounts FROM games {where} ORDER BY began, id"
         with storage_errors("read", self.path):
             for (accounts,) in self._db.execute(sql, {"key": player_key(player or "")}):
+                yield _decode(pyzstd.decompress(accounts))[0]
+
+    def select(self, players: Iterable[str], ids: Iterable[str]) -> Iterator[GameSummary]:
+        """The games of the players with those keys, and those with those ids, the oldest first."""
+        among = "IN (SELECT value FROM json_each(:{}))".format
+        where = f"white {among('keys')} OR black {among('keys')} OR id {among('ids')}"
+        sql = f"SELECT accounts FROM games WHERE {where} ORDER BY began, id"
+        values = {"keys": json.dumps(list(players)), "ids": json.dumps(list(ids))}
+        with storage_errors("read", self.path):
+            for (accounts,) in self._db.execute(sql, values):
                 yield _decode(pyzstd.decompress(accounts))[0]
 
     def games(self, player: str | None = None) -> Iterator[Game]:

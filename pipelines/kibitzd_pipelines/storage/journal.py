@@ -18,7 +18,7 @@ from kibitzd_pipelines.storage.database import StorageError, open_database, scru
 FILE_NAME = "journal.sqlite"
 FORMAT = 1
 _MILESTONES = "type IN ('game_started', 'correction', 'game_ended')"
-_PRUNED_AT_ONCE = 5000
+PRUNED_AT_ONCE = 5000
 _SCHEMA = f"""
     CREATE TABLE about (origin TEXT NOT NULL);
     CREATE TABLE events (
@@ -96,7 +96,7 @@ class Journal:
 
     def prune(self, through: int) -> int:
         """Deletes some of the oldest events, none later than that, and returns the last."""
-        through = min(through, self.first_seq + _PRUNED_AT_ONCE - 1)
+        through = min(through, self.first_seq + PRUNED_AT_ONCE - 1)
         with storage_errors("write to", self.path), self._db:
             self._db.execute("DELETE FROM events WHERE seq <= ?", [through])
         return through
@@ -156,13 +156,17 @@ class JournalCursor:
     def first_seq(self) -> int:
         return next((row.seq for row in self._select("1 ORDER BY seq LIMIT 1")), self.after + 1)
 
-    def milestones(self, count: int) -> list[JournalRow]:
-        """The latest beginnings, corrections and endings of games, the oldest first."""
-        return self._select(f"{_MILESTONES} ORDER BY seq DESC LIMIT ?", count)[::-1]
+    def milestones(self, *, after: int = 0, count: int = -1) -> list[JournalRow]:
+        """Beginnings, corrections and endings of games: all or the latest, the oldest first."""
+        where = f"{_MILESTONES} AND seq > ? ORDER BY seq DESC LIMIT ?"
+        return self._select(where, after, count)[::-1]
 
-    def of_games(self, games: Iterable[str], since: int) -> list[JournalRow]:
-        where = "seq >= ? AND game IN (SELECT value FROM json_each(?)) ORDER BY seq"
-        return self._select(where, since, json.dumps(list(games)))
+    def of_games(self, games: Iterable[str], seqs: range, types: Sequence[str]) -> list[JournalRow]:
+        among = "IN (SELECT value FROM json_each(?))"
+        where = f"seq >= ? AND seq < ? AND game {among} AND type {among} ORDER BY seq"
+        return self._select(
+            where, seqs.start, seqs.stop, json.dumps(list(games)), json.dumps(types)
+        )
 
     def close(self) -> None:
         self._db.close()

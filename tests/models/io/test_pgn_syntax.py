@@ -144,3 +144,8 @@ def test_a_comment_that_is_never_closed_does_not_swallow_the_next_game():
     clocked = TIDY.replace("e5", "e5 {[%clk 1:00:00]}")
     bad, good = readings(TIDY.replace("e5", "e5 {so") + clocked)
     assert "a comment is never closed" in bad.problem and good.game == game_of(clocked)
+
+
+def test_the_main_line_s_evaluations_are_kept_as_text():
+    (parsed,) = readings("1. e4 {[%eval 0.2]} e5 (1... f6 {[%eval 1.5]}) 2. f4 {[%eval #-9]} *")
+    assert parsed.evals == {0: "0.2", 2: "#-9"}

@@ -1,89 +1,107 @@
-"""The games of a PGN file, and what is new in each version of it."""
+"""The games of a PGN file under their ids, and what is new in each version of it."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import replace
 
-from kibitzd.sources.pgn.game_matching import match_games
+from kibitzd.sources.pgn.game_ids import EarlierGames, GameIds
+from kibitzd.sources.pgn.game_matching import OVERWRITTEN, match_games, tags_of
 from kibitzd_models.game import Game
-from kibitzd_models.io.pgn_reader import pairing_id
 
 
 class PgnGameIndex:
-    """`archived` gives the finished games from files in which that player had White."""
-
-    def __init__(
-        self,
-        remembered: Iterable[Game] = (),
-        archived: Callable[[str], Iterable[Game]] = lambda _: (),
-    ) -> None:
-        self.games = {game.id: game for game in remembered}
-        self._untold, self._ids = set(self.games), PairingIds(self.games, archived)
+    def __init__(self, source: str = "", earlier: EarlierGames | None = None) -> None:
+        self.games = {game.id: game for game in earlier.running_in_file(source)} if earlier else {}
+        self.missing = set(self.games)  # from the latest version
+        self._as_read: dict[str, Game] = {}  # without our ids
+        self._ids = GameIds(source, self.games, earlier)
 
     def update(
-        self, games: list[Game], growing: Game | None = None, *, settled: bool = False
+        self, games: list[Game], growing: Game | None = None, *, cautious: bool = False
     ) -> list[Game]:
-        """Returns the games that have changed, with their ids. Those overwritten are ended.
+        """Returns the games that have changed, with their ids.
 
         `growing` is a last game whose text breaks off: it can add moves, but take none away.
+        With `cautious`, the text may be cut short, so a game that looks corrected or new could be
+        another one, or take the place of one beyond the cut. It is left for a later version.
         """
-        games = [*games, growing] if growing else games
-        for game in games:  # First, or an old game could be taken for one that is running.
-            if not game.id and (game_id := self._ids.reclaim(game)):
-                self.games[game_id] = replace(game, id=game_id)
-                self._untold.add(game_id)
-        ids = match_games(self.games, games)
-        # A game that is merely missing may be back: the file may have been caught half-written.
-        gone = self.games.keys() - ids.values() if games and (settled or not ids) else ()
-        overwritten = [self.games.pop(game_id) for game_id in sorted(gone)]
-        changed = [replace(game, reason="overwritten") for game in overwritten if not game.over]
-        for index, game in enumerate(games):
-            named = replace(game, id=ids.get(index) or game.id or self._ids.fresh(game))
-            old = self.games.get(named.id)
-            news = old != named or named.id in self._untold
-            if news and not (game is growing and old and len(old.moves) >= len(game.moves)):
-                self.games[named.id] = named
-                self._untold.discard(named.id)
+        news = dict(enumerate([*games, growing] if growing else games))
+        latest = {
+            game.id: place for place, game in news.items()
+        }  # if a server's game is there twice
+        news = {
+            place: game for place, game in news.items() if not game.id or latest[game.id] == place
+        }
+        seen = self._take_unchanged(news)
+        self._ids.look_up(game for game in news.values() if game.over and not game.id)
+        ids = self._identify(news, seen, cautious)
+        if cautious:
+            sure = {place: id_ for place, id_ in ids.items() if self._continues(id_, news[place])}
+            if self.games.keys() - seen - set(sure.values()):
+                news, ids = {place: news[place] for place in sure}, sure
+        self._name_the_rest(news, ids)
+        self.missing = self.games.keys() - seen - set(ids.values())
+        changed = []
+        for place, game in news.items():
+            old = self.games.get(ids[place])
+            if game is growing and old and len(old.moves) >= len(game.moves):
+                continue
+            before, self._as_read[ids[place]] = self._as_read.get(ids[place]), game
+            if game != before:
+                self.games[ids[place]] = named = replace(game, id=ids[place])
                 changed.append(named)
         return changed
 
+    def remove(self, ids: Iterable[str]) -> list[Game]:
+        """Gives up on missing games. Returns those that were running, now ended."""
+        ended = []
+        for game_id in sorted(ids):
+            game = self.games.pop(game_id)
+            self._as_read.pop(game_id, None)
+            self.missing.discard(game_id)
+            if not game.over:
+                ended.append(game := replace(game, reason=OVERWRITTEN))
+            self._ids.depart(game)
+        return ended
 
-class PairingIds:
-    """Gives no id twice, and gives a game that is in the archive the id that it has there.
+    def _take_unchanged(self, news: dict[int, Game]) -> set[str]:
+        """Removes from `news` those that the reader did not parse again, and returns their ids."""
+        known = defaultdict[int, deque[str]](deque)
+        for game_id, game in self._as_read.items():
+            known[id(game)].append(game_id)
+        seen = set()
+        for place, game in list(news.items()):
+            if ids := known.get(id(game)):
+                seen.add(ids.popleft())
+                del news[place]
+        return seen
 
-    That id cannot be worked out again: it came from the game as first seen, perhaps with no moves
-    and a misspelt name.
-    """
+    def _identify(self, news: dict[int, Game], seen: set[str], cautious: bool) -> dict[int, str]:
+        def unmatched() -> list[Game]:
+            taken = seen | set(ids.values())
+            return [game for game in self.games.values() if game.id not in taken]
 
-    def __init__(self, given: Iterable[str], archived: Callable[[str], Iterable[Game]]) -> None:
-        self._given, self._archived = set(given), archived
-        self._looked_up: set[str] = set()  # players
-        self._reserved: set[str] = set()
-        self._earlier: defaultdict[str, deque[str]] = defaultdict(deque)  # by `pairing_id`
-        self._meetings: Counter[str] = Counter()
+        ids = {place: game.id for place, game in news.items() if game.id}
+        # These go last, or an old game could be taken for a running one that began alike.
+        finished_before = self._ids.identical(_without(news, ids))
+        ids |= match_games(unmatched(), _without(news, ids | finished_before))
+        running = [game for game in unmatched() if not game.over]
+        for place, game_id in match_games(running, {p: news[p] for p in finished_before}).items():
+            if self._continues(game_id, news[place]):
+                del finished_before[place]
+                ids |= {} if cautious else {place: game_id}
+        return ids | finished_before
 
-    def reclaim(self, game: Game) -> str | None:
-        """A finished game's id in the archive, unless that has been given already."""
-        self._look_up(game.white.key)
-        ids = self._earlier.get(pairing_id(game)) if game.over and self._earlier else None
-        while ids:
-            if (game_id := ids.popleft()) not in self._given:
-                self._given.add(game_id)
-                return game_id
-        return None
+    def _name_the_rest(self, news: dict[int, Game], ids: dict[int, str]) -> None:
+        if any(not game.over for game in _without(news, ids).values()):
+            self._ids.look_up(_without(news, ids).values())
+        ids |= self._ids.returned(_without(news, ids), set(ids.values()))
+        ids |= {place: self._ids.fresh(game) for place, game in _without(news, ids).items()}
 
-    def fresh(self, game: Game) -> str:
-        self._look_up(game.white.key)
-        game_id = first_choice = pairing_id(game)
-        while game_id in self._given or game_id in self._reserved:
-            self._meetings[first_choice] += 1
-            game_id = f"{first_choice}-{1 + self._meetings[first_choice]}"
-        self._given.add(game_id)
-        return game_id
+    def _continues(self, game_id: str, new: Game) -> bool:
+        old = self.games.get(game_id, new)
+        return tags_of(old) == tags_of(new) and new.moves[: len(old.moves)] == old.moves
 
-    def _look_up(self, player: str) -> None:
-        if player not in self._looked_up:
-            self._looked_up.add(player)
-            for old in self._archived(player):
-                self._reserved.add(old.id)
-                self._earlier[pairing_id(old)].append(old.id)
+
+def _without(games: dict[int, Game], places: dict[int, str]) -> dict[int, Game]:
+    return {place: game for place, game in games.items() if place not in places}

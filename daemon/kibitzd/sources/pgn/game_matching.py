@@ -1,20 +1,30 @@
 """Recognises the games of a PGN file from one version of it to the next.
 
 Games move about in the file, names get corrected, and the next round overwrites the last, so
-neither a game's place nor its tags alone say which it is. Of the pairs that could be one game,
-those with the most moves in common are taken first. The cost is linear in the number of moves.
+neither a game's place nor its tags alone say which it is. Rules are tried from the surest to the
+weakest. Under each, the pairs with the most moves in common are taken first. The cost is linear in
+the number of moves.
 """
 
+import re
+import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from kibitzd_models.game import Game, shared_plies
+from kibitzd_models.game import Game, Player, shared_plies
 
+OVERWRITTEN = "overwritten"  # the reason with which a game ends if it leaves its file unfinished
 _DISTINCTIVE_PLIES = 16  # Shorter lines are shared by many games of a round.
-_REWRITTEN_PLIES = 4
-# An old and a new game with that many plies in common can be one if they have a mark in common.
-_Marks = Callable[[Game, int], Iterable[Hashable]]
+_OPENING_PLIES, _REWRITTEN_PLIES = 6, 4
+_Keys = Callable[[Game, int], Iterable[Hashable]]
+
+
+class _Rule(NamedTuple):
+    """An old and a new game are one if they have a key in common, given their shared plies."""
+
+    old_keys: _Keys
+    new_keys: _Keys
 
 
 class _Group(NamedTuple):
@@ -22,67 +32,136 @@ class _Group(NamedTuple):
     news: list[tuple[int, Game]]  # with their places in the file
 
 
-def match_games(known: Mapping[str, Game], games: list[Game]) -> dict[int, str]:
-    """The id of each game that is known, by its place among `games`."""
-    places: dict[str, int] = {}
-    by_facts = defaultdict[Hashable, _Group](lambda: _Group([], []))
-    for old in known.values():
-        by_facts[_identifying_tags(old)].olds.append(old)
-    present = set(map(_identifying_tags, games))
-    changed = _Group([old for old in known.values() if _identifying_tags(old) not in present], [])
-    for place, game in enumerate(games):
-        if not game.id:
-            by_facts.get(_identifying_tags(game), changed).news.append((place, game))
-        elif game.id in known:
-            places.setdefault(game.id, place)
-    for twins in by_facts.values():
-        _pair_off(twins, _endings_allowed, lambda new, _: [new.over], places)
-    _pair_off(changed, _correctable, _match_keys, places)
-    return {place: game_id for game_id, place in places.items()}
+def match_games(olds: Iterable[Game], news: Mapping[int, Game]) -> dict[int, str]:
+    """The id of each new game that the file's last version had. `news` is by place in the file."""
+    rules = [
+        _Rule(_same_tags_of_old, lambda new, _: [(tags_of(new), new.over)]),
+        _Rule(_correctable, _likenesses),
+        _Rule(_renamable, lambda new, _: [_table(new)]),
+    ]
+    return _match(olds, news, rules)
 
 
-def _identifying_tags(game: Game) -> Hashable:
-    return game.event, game.date, game.round, game.white.name, game.black.name
+def match_returned(departed: Iterable[Game], news: Mapping[int, Game]) -> dict[int, str]:
+    """The same, for games that left the file. To rewrite one of those takes better evidence."""
+    return _match(departed, news, [_Rule(_returnable, _return_keys)])
 
 
-def _endings_allowed(old: Game, shared: int) -> list[bool]:
-    """A running game that is unlike a finished one is a rematch, in a file with no round tags."""
-    started_again = shared < min(_DISTINCTIVE_PLIES, len(old.moves) / 2)
-    return [True] if old.over and started_again else [True, False]
+def tags_of(game: Game) -> Hashable:
+    return *_table(game), game.date, game.white.name, game.black.name
+
+
+def _table(game: Game) -> tuple[str | None, ...]:
+    return game.event, game.round, game.board_label
+
+
+def _same_tags_of_old(old: Game, shared: int) -> Iterator[Hashable]:
+    """A game unlike a finished one is a rematch, unless it is that round's corrected score."""
+    rematch = old.over and shared < min(_DISTINCTIVE_PLIES, len(old.moves) / 2)
+    if not rematch:
+        yield tags_of(old), False
+    if not rematch or old.round:
+        yield tags_of(old), True
 
 
 def _correctable(old: Game, shared: int) -> Iterator[Hashable]:
-    if shared >= len(old.moves) - (0 if old.over else _REWRITTEN_PLIES):
-        yield from _match_keys(old, shared)
+    if old.over and not old.moves:  # A forfeit says too little to be known by less.
+        yield from _either_name(old)
+    elif shared >= len(old.moves) - (0 if old.over else _REWRITTEN_PLIES):
+        yield from _likenesses(old, shared)
 
 
-def _match_keys(game: Game, shared: int) -> Iterator[Hashable]:
+def _likenesses(game: Game, shared: int) -> Iterator[Hashable]:
     if shared:
         yield "players", game.white.name, game.black.name
-    yield "white", game.round, game.white.name
-    yield "black", game.round, game.black.name
+    yield from _either_name(game)
+    if game.white.named and game.black.named:
+        yield "surnames", game.round, _surnames(game)
     if "." in (game.round or ""):
-        yield "board", game.round
+        yield "round", game.round
+    elif game.board_label:
+        yield "table", _table(game)
     if shared >= _DISTINCTIVE_PLIES:
         yield "moves"
 
 
-def _pair_off(group: _Group, old_marks: _Marks, new_marks: _Marks, places: dict[str, int]) -> None:
-    placed: set[int] = set()
-    for shared, (olds, news) in reversed(list(_branches(group))):
-        waiting = defaultdict[Hashable, deque[str]](deque)
-        for old in olds:
-            for mark in () if old.id in places else old_marks(old, shared):
-                waiting[mark].append(old.id)
-        for place, new in news if waiting else ():
-            for mark in () if place in placed else new_marks(new, shared):
-                queue = waiting[mark]
-                while queue and queue[0] in places:
-                    queue.popleft()
-                if queue:
-                    places[queue.popleft()] = place
-                    placed.add(place)
-                    break
+def _either_name(game: Game) -> Iterator[Hashable]:
+    for colour, player in enumerate((game.white, game.black)):
+        if player.named:
+            yield colour, game.round, player.name
+
+
+def _renamable(old: Game, shared: int) -> Iterator[Hashable]:
+    """A running game that gives way to one with all its moves has had both names corrected."""
+    unnamed = not (old.white.named or old.black.named)
+    convincing = old.round or unnamed or shared >= _OPENING_PLIES
+    if convincing and not old.over and shared == len(old.moves):
+        yield _table(old)
+
+
+def _returnable(old: Game, shared: int) -> Iterator[Hashable]:
+    lost, distinctive = len(old.moves) - shared, shared >= _DISTINCTIVE_PLIES
+    if old.reason == OVERWRITTEN:
+        alike = lost == 0 or (shared > 0 and lost <= _REWRITTEN_PLIES)
+        # Both round and date name one game, whatever has become of its moves.
+        if alike or (old.round and old.date):
+            yield from ((key, over) for key in _pairings(old, shared) for over in (True, False))
+    elif lost == 0 or (distinctive and lost <= _REWRITTEN_PLIES):
+        yield from ((key, True) for key in _pairings(old, shared))
+        if distinctive:
+            yield tags_of(old), False
+
+
+def _return_keys(new: Game, shared: int) -> Iterator[Hashable]:
+    return ((key, new.over) for key in _pairings(new, shared))
+
+
+def _pairings(game: Game, shared: int) -> Iterator[Hashable]:
+    yield tags_of(game)
+    # Release 0.1.0 stored no board, and cut some tags short.
+    yield game.event, game.round, game.date, game.white.name, game.black.name
+    if shared:
+        yield game.round, game.date, _surnames(game)
+    if shared >= _DISTINCTIVE_PLIES:
+        yield game.event, game.round, game.date
+
+
+def _surnames(game: Game) -> frozenset[str]:
+    """In either order, as the colours may have been swapped."""
+    return frozenset(map(_surname, (game.white, game.black)))
+
+
+def _surname(player: Player) -> str:
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", player.key))
+    return re.split(r"[\s,.]", unaccented, maxsplit=1)[0]
+
+
+def _match(olds: Iterable[Game], news: Mapping[int, Game], rules: list[_Rule]) -> dict[int, str]:
+    ids: dict[int, str] = {}
+    unmatched = {old.id: old for old in olds}
+    branches = list(_branches(_Group(list(unmatched.values()), list(news.items()))))
+    for rule in rules:
+        for shared, group in reversed(branches) if len(ids) < len(news) else ():
+            _pair_off(group, shared, rule, unmatched, ids)
+    return ids
+
+
+def _pair_off(
+    group: _Group, shared: int, rule: _Rule, unmatched: dict[str, Game], ids: dict[int, str]
+) -> None:
+    """Moves each pair that it finds from `unmatched` to `ids`."""
+    waiting = defaultdict[Hashable, deque[str]](deque)
+    for old in group.olds:
+        for key in rule.old_keys(old, shared) if old.id in unmatched else ():
+            waiting[key].append(old.id)
+    for place, new in group.news if waiting else ():
+        for key in () if place in ids else rule.new_keys(new, shared):
+            queue = waiting[key]
+            while queue and queue[0] not in unmatched:
+                queue.popleft()
+            if queue:
+                ids[place] = unmatched.pop(queue.popleft()).id
+                break
 
 
 def _branches(group: _Group) -> Iterator[tuple[int, _Group]]:

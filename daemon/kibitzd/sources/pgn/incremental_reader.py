@@ -8,8 +8,8 @@ from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
 from kibitzd_models.io.pgn_reader import ParsedGame, read_bytes
 
 _PLAIN_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\w")  # neither compressed nor UTF-16
-# Nothing before such a place bears on how the rest is read.
-_BETWEEN_GAMES = re.compile(rb'(?:1-0|0-1|1/2-1/2|\*)\s*\n(?=\[Event ")')
+# Outside a comment, nothing before such a place bears on how the rest is read.
+_BETWEEN_GAMES = re.compile(rb'(?:1-0|0-1|1/2-1/2|\*)\s*\n(?=\[(?:Event|ePGN) ")')
 
 
 class IncrementalPgnReader:
@@ -46,8 +46,11 @@ class IncrementalPgnReader:
 
 
 def _chunks(content: bytes) -> Iterator[bytes]:
-    start = 0
+    start, scanned, in_comment = 0, 0, False
     for gap in _BETWEEN_GAMES.finditer(content) if _PLAIN_START.match(content) else ():
-        yield content[start : gap.end()]
-        start = gap.end()
+        opened, closed = (content.rfind(brace, scanned, gap.end()) for brace in (b"{", b"}"))
+        scanned, in_comment = gap.end(), in_comment if opened == closed else opened > closed
+        if not in_comment:
+            yield content[start:scanned]
+            start = scanned
     yield content[start:]

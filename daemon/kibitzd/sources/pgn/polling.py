@@ -1,7 +1,9 @@
 """A PGN file or address that is rewritten as play goes on."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 import aiohttp
@@ -12,18 +14,16 @@ from kibitzd.sources import health
 from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.http import Refused, Unavailable, read_body, transient_errors
 from kibitzd.sources.ingest import Ingest
-from kibitzd.sources.pgn.game_index import PgnGameIndex
-from kibitzd.sources.pgn.incremental_reader import IncrementalPgnReader
+from kibitzd.sources.pgn.feed import PgnFeed
 from kibitzd.sources.pgn.source_names import NamedPgn
 from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
 from kibitzd_models.io.limits import MAX_FEED_BYTES
-from kibitzd_models.io.pgn_reader import ParsedGame
 
 log = structlog.get_logger()
 _FILE_POLLS_PER_POLL = 8
-_STILL_POLLS = 2  # Text with no result at its end is believed once it has stood this long.
+_WAIT_POLLS = 2  # Text that may be half-written is believed after this long.
 
 
 async def follow_file(pgn: NamedPgn, ingest: Ingest, settings: Settings, *, once: bool) -> None:
@@ -56,7 +56,7 @@ async def follow_url(
 
     async def download() -> bytes:
         nonlocal content
-        with transient_errors():
+        with transient_errors(reached_before=content is not None):
             async with session.get(pgn.target.name, headers=conditions) as response:
                 if response.status == 429:
                     await asyncio.sleep(settings.pause_s)
@@ -82,49 +82,55 @@ async def _follow(
     settings: Settings,
     once: bool,
 ) -> None:
-    feed, name = Feed(pgn.source, whole=True), pgn.name
-    recovery = ingest.recovery
-    index = (
-        PgnGameIndex(recovery.games_from(feed.source), recovery.archived_from_files)
-        if recovery
-        else PgnGameIndex()
-    )
-    backoff = Backoff(settings.backoff_s)
-    still_after = round(_STILL_POLLS * settings.poll_s / interval_s)
-    reader, last, polls_unchanged = IncrementalPgnReader(name, settings.conventions), None, 0
-    readings: list[ParsedGame] = []
+    wait_s, clock = _WAIT_POLLS * settings.poll_s, asyncio.get_running_loop().time
+    feed = PgnFeed(pgn.source, wait_s, settings.conventions, ingest.recovery)
+    sender, backoff = _Sender(ingest, Feed(pgn.source, whole=True)), Backoff(settings.backoff_s)
     while True:
+        was_settled = feed.settled
         try:
             content = await fetch()
             health.record_contact()
-            polls_unchanged = polls_unchanged + 1 if content == last else 0
-            if content != last:
-                readings, last = await asyncio.to_thread(reader.read, content), content
+            changed = await asyncio.to_thread(feed.update, content, clock())
         except (Unavailable, InputError) as fault:
-            await backoff.wait(name, fault)
+            # Finished games that were read earlier need not wait for the file to come back.
+            await asyncio.gather(backoff.wait(pgn.name, fault), sender.send_backlog(interval_s))
             continue
-        if polls_unchanged in (0, still_after):
-            settled = polls_unchanged > 0
-            believed, growing = _complete_readings(readings, content, settled=settled)
-            for reading in believed:
-                ingest.warn_about(reading)
-            games = [reading.game for reading in believed if reading.game]
-            for game in await asyncio.to_thread(index.update, games, growing, settled=settled):
-                await ingest.wait_for_room()
-                ingest.receive(Snapshot(feed, game))
-        if polls_unchanged == still_after and not readings:
-            log.warning("no games here yet; waiting", source=name)
-        may_end = once and index.games and polls_unchanged >= still_after
-        if may_end and not any(map(ingest.tracker.is_running, index.games)):
+        for parsed in feed.warnings:
+            ingest.warn_about(parsed)
+        await sender.send(changed)
+        if feed.settled and not (was_settled or feed.parsed):
+            log.warning("no games here yet; waiting", source=pgn.name)
+        may_end = once and feed.settled and feed.index.games and not sender.backlog
+        if may_end and not any(map(sender.is_running, feed.index.games)):
             return
-        await asyncio.sleep(interval_s)
+        await asyncio.gather(asyncio.sleep(interval_s), sender.send_backlog(interval_s))
 
 
-def _complete_readings(
-    readings: list[ParsedGame], content: bytes, *, settled: bool
-) -> tuple[list[ParsedGame], Game | None]:
-    """Until a file has `settled` it may be half-written, so a game that breaks off is set apart."""
-    if settled or not readings or readings[-1].complete:
-        return readings, None
-    last, mid_move = readings[-1].game, not content.endswith((b" ", b"\n", b"}"))
-    return readings[:-1], last.cut(len(last.moves) - mid_move) if last and last.moves else None
+class _Sender:
+    """Sends live games at once. Those that were over when first seen go between polls."""
+
+    def __init__(self, ingest: Ingest, feed: Feed) -> None:
+        self._ingest, self._feed = ingest, feed
+        self.backlog: OrderedDict[str, Game] = OrderedDict()
+
+    def is_running(self, game_id: str) -> bool:
+        recovery = self._ingest.recovery
+        resumable = recovery is not None and game_id in recovery.running
+        return resumable or self._ingest.tracker.is_running(game_id)
+
+    async def send(self, games: list[Game]) -> None:
+        for game in games:
+            if game.over and not self.is_running(game.id):
+                self.backlog[game.id] = game
+            else:
+                self.backlog.pop(game.id, None)
+                await self._ingest.wait_for_room()
+                self._ingest.receive(Snapshot(self._feed, game))
+
+    async def send_backlog(self, for_s: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(for_s):
+                while self.backlog:
+                    await self._ingest.wait_for_room()
+                    self._ingest.receive(Snapshot(self._feed, self.backlog.popitem(last=False)[1]))
+                    await asyncio.sleep(0)  # Games that are archived already never fill the queue.

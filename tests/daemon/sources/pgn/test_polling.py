@@ -1,22 +1,18 @@
 import asyncio
+from collections import Counter
 from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
 
 from kibitzd.config import Settings
-from kibitzd.sources.pgn import incremental_reader
-from kibitzd.sources.pgn.game_index import PgnGameIndex
-from kibitzd.sources.pgn.incremental_reader import IncrementalPgnReader
 from kibitzd.sources.pgn.source_names import name_pgns
 from kibitzd.sources.targets import Target, TargetKind
 from kibitzd.tracking import recovery
 from kibitzd.web.viewer_delay import DelayRules
-from kibitzd_models.game import Game
-from kibitzd_models.io.pgn_reader import read_bytes
 from kibitzd_pipelines.storage.checkpoints import Checkpoints
 from support.daemon import standing_moves, until
-from support.games import OPERA, game_of, random_script, scripted
+from support.games import OPERA, random_script, scripted
 
 
 @pytest.fixture(params=["file", "url"])
@@ -51,6 +47,7 @@ async def test_a_file_overwritten_with_the_next_round_has_new_games(watch, feed)
         await daemon.sees("move", 20)
         write(scripted("e4 e5", black="Cy").pgn(2, Round="2.1"))
         await daemon.sees("move", 22)
+        await daemon.sees("game_ended")
     first, second = daemon.events("game_started")
     (ended,) = daemon.events("game_ended")
     assert first["game"] == ended["game"] != second["game"]
@@ -125,7 +122,7 @@ async def test_a_season_s_old_games_are_not_announced_again(watch, tmp_path, mon
         await daemon.sees("move", 4)
         path.write_text(one.pgn() + two.pgn())
         old = set(standing_moves(await daemon.exits()))
-    monkeypatch.setattr(recovery, "_DAYS", 0)
+    monkeypatch.setattr(recovery, "_RECENT_MILESTONES", 0)
     path.write_text(three.pgn(2) + one.pgn() + two.pgn())
     async with watch(str(path)) as daemon:
         await daemon.sees("move", 2)
@@ -148,99 +145,68 @@ def test_addresses_on_one_host_keep_their_names_and_their_secrets(tmp_path):
     assert not [path for path in tmp_path.rglob("*.json") if "secret" in path.read_text()]
 
 
-def ids(pairings, *texts):
-    pairings.update([game_of(text) for text in texts])
-    return list(pairings.games)
-
-
-def test_the_same_players_starting_again_without_round_tags_is_a_new_game():
-    pairings, script = PgnGameIndex(), scripted(OPERA)
-    before = ids(pairings, script.pgn(2))
-    assert ids(pairings, script.pgn()) == before
-    assert set(ids(pairings, script.pgn(2))).isdisjoint(before)
-
-
-def test_a_new_opponent_without_round_tags_is_a_new_game():
-    pairings, script = PgnGameIndex(), scripted(OPERA)
-    before = ids(pairings, script.pgn())
-    assert set(ids(pairings, replace(script, black="Cy").pgn(0))).isdisjoint(before)
-
-
-def test_two_games_with_the_same_tags_are_told_apart_by_their_moves():
-    pairings, one, two = PgnGameIndex(), scripted(OPERA), scripted("d4 d5 c4 e6")
-    first, second = ids(pairings, one.pgn(2), two.pgn(2))
-    ids(pairings, two.pgn(4), one.pgn(4))
-    assert (pairings.games[first].moves[0], pairings.games[second].moves[0]) == ("e2e4", "d2d4")
-
-
-def test_an_archived_game_is_not_taken_for_a_running_one_that_began_alike():
-    old, now = game_of(scripted(OPERA).pgn()), game_of(scripted("e4 e5 f4").pgn(3))
-    pairings = PgnGameIndex([replace(now.cut(2), id="now")], lambda _: [replace(old, id="old")])
-    assert [game.id for game in pairings.update([old, now])] == ["old", "now"]
-
-
-def test_a_date_filled_in_later_keeps_the_game():
-    pairings, script = PgnGameIndex(), scripted(OPERA)
-    assert ids(pairings, script.pgn(2)) == ids(pairings, script.pgn(4, Date="2026.01.02"))
-
-
-def test_a_missing_game_is_ended_only_once_the_file_has_settled():
-    pairings, one, two = PgnGameIndex(), scripted(OPERA), scripted("d4 d5", white="Cy", black="Di")
-    ids(pairings, one.pgn(2), two.pgn(2))
-    assert pairings.update([game_of(one.pgn(2))]) == []
-    (gone,) = pairings.update([game_of(one.pgn(2))], settled=True)
-    assert (gone.white.name, gone.reason) == ("Cy", "overwritten")
-
-
-def test_text_that_breaks_off_adds_moves_and_takes_none_away():
-    pairings, game = PgnGameIndex(), game_of(scripted(OPERA).pgn(10))
-    sizes = [[len(g.moves) for g in pairings.update([], game.cut(plies))] for plies in (4, 2, 6)]
-    assert sizes == [[4], [], [6]]
-
-
-class Move(str):
-    """Counts how often any is compared or looked up."""
-
-    looks = 0
-
-    def __eq__(self, other):
-        Move.looks += 1
-        return super().__eq__(other)
-
-    def __hash__(self):
-        Move.looks += 1
-        return super().__hash__()
-
-
-@pytest.mark.parametrize("event", [None, "Renamed"])
-def test_a_long_match_is_recognised_without_comparing_every_pair_of_games(event):
-    def match(event):
-        lines = (tuple(map(Move, f"{number:020b}"[::-1])) for number in range(300))
-        return [Game(moves=line, result="1-0", event=event) for line in lines]
-
-    pairings = PgnGameIndex()
-    before = {game.moves: game.id for game in pairings.update(match(None))}
-    Move.looks = 0
-    pairings.update(match(event)[::-1], settled=True)
-    assert Move.looks < 5 * 300 * 20
-    assert {game.moves: game.id for game in pairings.games.values()} == before
-
-
-@pytest.mark.parametrize(
-    "encode", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")]
-)
-def test_only_games_whose_text_has_changed_are_parsed_again(monkeypatch, encode):
-    one, two = random_script(1), scripted(OPERA)
-    faulty = two.pgn().replace("Nf3", "Nf4")
-    reader, content = (
-        IncrementalPgnReader("x:1.pgn"),
-        encode(one.pgn(6) + two.pgn() + faulty + one.pgn()[:300]),
+async def test_live_boards_come_before_the_finished_games_above_them(watch, tmp_path):
+    finished = [random_script(n, 6, black=f"Old {n}") for n in range(5)]
+    (path := tmp_path / "season.pgn").write_text(
+        "".join(s.pgn() for s in finished) + scripted(OPERA).pgn(4)
     )
-    reader.read(encode(one.pgn(2) + two.pgn() + faulty))
-    monkeypatch.setattr(incremental_reader, "read_bytes", parse := Mock(wraps=read_bytes))
-    readings = reader.read(content)
-    assert readings == read_bytes(content, "x:1.pgn") and readings[2].problem
-    assert parse.call_count == 2
+    async with watch(str(path)) as daemon:
+        await daemon.sees("game_ended", 5)
+    started = [event["black"]["name"] for event in daemon.events("game_started")]
+    assert started == ["Bo", *(script.black for script in finished)]
+
+
+async def test_two_files_with_the_same_tags_keep_their_games_apart(watch, tmp_path):
+    scripts = {tmp_path / "a.pgn": scripted(OPERA), tmp_path / "b.pgn": scripted("d4 d5 c4 e6")}
+    events = []
+    for plies, paths in ((2, list(scripts)), (None, list(scripts)[::-1])):
+        for path, script in scripts.items():
+            path.write_text(script.pgn(plies))
+        async with watch(*map(str, paths)) as daemon:
+            await (daemon.sees("move", 4) if plies else daemon.exits())
+        events += [e for e in daemon.events() if e["type"] != "prediction"]
+    moves = Counter(event["game"] for event in events if event["type"] == "move")
+    assert sorted(moves.values()) == [4, 33]
+    assert Counter(event["type"] for event in events)["game_started"] == 2
+    assert "correction" not in {event["type"] for event in events}
+
+
+async def test_a_running_game_outlasts_its_events_in_the_journal(watch, tmp_path):
+    path, script = tmp_path / "games.pgn", scripted(OPERA, tags={"WhiteTeam": "A", "Board": "2"})
+    path.write_text(replace(script, white="Anne").pgn(4))
+    async with watch(str(path)) as daemon:
+        await daemon.sees("move", 4)
+        path.write_text(script.pgn(10))
+        await daemon.sees("prediction", 11)
+        service = daemon.service
+        service.recorder._limit_bytes = 0
+        await until(lambda: service.journal.first_seq > service.journal.last_seq)
+    path.write_text(script.pgn())
+    async with watch(str(path)) as daemon:
+        await daemon.exits()
+    assert not daemon.events("game_started") + daemon.events("game_updated")
+    assert [move["ply"] for move in daemon.events("move")] == list(range(11, 34))
+    assert daemon.events("game_summary")[0]["calls"][0]["ply"] == list(range(1, 34))
+
+
+async def test_a_game_that_came_back_goes_on_after_each_restart(watch, tmp_path):
+    path, script = tmp_path / "games.pgn", scripted(OPERA)
+    other, events = scripted("d4 d5", white="Cy", black="Di").pgn(), []
+    for text, awaited in [
+        (other + script.pgn(4), ("move", 6)),
+        (other, ("game_ended",)),
+        (other + script.pgn(8), ("move", 4)),
+        (other + script.pgn(), ("game_ended",)),
+    ]:
+        path.write_text(text)
+        async with watch(str(path), once=False) as daemon:
+            await daemon.sees(*awaited)
+        events += daemon.events()
+    game_id, _ = [event["game"] for event in events if event["type"] == "game_started"]
+    ours = [event for event in events if event.get("game") == game_id]
+    assert [event["uci"] for event in ours if event["type"] == "move"] == script.ucis
+    assert [e["result"] for e in ours if e["type"] == "game_ended"] == ["*", "1-0"]
+    assert ours[-1]["calls"][0]["ply"][:4] == [1, 2, 3, 4]
 
 
 async def test_a_huge_file_is_refused_once(watch, tmp_path, logs):
