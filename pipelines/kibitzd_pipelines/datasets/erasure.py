@@ -16,6 +16,7 @@ from kibitzd_pipelines.monitors.scoreboard import decode_game_score
 from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue
 from kibitzd_pipelines.storage.archive import Archive
 from kibitzd_pipelines.storage.checkpoints import Checkpoints
+from kibitzd_pipelines.storage.database import DAMAGED_FOLDER, StorageError, storage_errors
 from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 from kibitzd_pipelines.storage.monitor_store import MonitorStore
 from kibitzd_pipelines.storage.running_games import RunningGames
@@ -24,7 +25,10 @@ _E = TypeVar("_E", bound=Event)
 
 
 def erase(name: str, folder: Path, profile_store: ProfileStore, cache: Path) -> Counter[str]:
-    """Raises `StorageError` if a daemon is using the folder. Returns how much of each went."""
+    """Returns how much of each went.
+
+    Raises `StorageError` if a daemon is using the folder, or if anything may be left.
+    """
     key, gone = player_key(name), Counter[str]()
     with closing(Journal(folder)) as journal, closing(Archive(folder)) as archive:
         games = {summary.game for summary in archive.summaries(name)}
@@ -48,7 +52,9 @@ def erase(name: str, folder: Path, profile_store: ProfileStore, cache: Path) -> 
             if len(kept) < len(stored):
                 profile_store.put(profile, kept)
         for part in ("corpora", "downloads"):
-            shutil.rmtree(cache / part, ignore_errors=True)
+            if (cache / part).exists():
+                with storage_errors("delete", cache / part):
+                    shutil.rmtree(cache / part)
         Checkpoints(folder).forget(f"@{name}")
 
         with closing(RunningGames(folder)) as running:
@@ -60,7 +66,17 @@ def erase(name: str, folder: Path, profile_store: ProfileStore, cache: Path) -> 
         with closing(JournalCursor(folder, 0, ("evidence", "alert"))) as cursor:
             revised = [new for old in cursor if (new := _unnamed(old, key)) is not old]
         gone.update(games=len(games), events=journal.erase(games, key, revised))
+    _check_nothing_is_left(name, folder, profile_store)
     return gone
+
+
+def _check_nothing_is_left(name: str, folder: Path, profile_store: ProfileStore) -> None:
+    unreadable = [path for path in profile_store.stamps() if not profile_store.read_or_warn(path)]
+    if left := [*unreadable, *(folder / DAMAGED_FOLDER).glob("*")]:
+        raise StorageError(
+            f"{name} is erased from all but damaged files, which cannot be searched; "
+            f"to finish, delete {', '.join(map(str, left))}"
+        )
 
 
 def _plays(key: str, header: GameHeader) -> bool:
