@@ -308,6 +308,7 @@ def test_the_published_schema_is_current_and_fits_real_output(kibitzd, enrolled,
     kibitzd("replay", write(file, later(CY, under="Ann")), "--speed", "max", "--no-engine")
     validator, told = jsonschema.Draft202012Validator(schema), journalled(tmp_path / "data")
     rarer = {"correction", "game_updated", "analysis", "judgement_revised", "flag_withdrawn"}
+    rarer |= {"clock_corrected", "game_abandoned"}
     assert events.TYPES - {event["type"] for event in told} == rarer
     for event in told[:200] + [event for event in told[200:] if "player" in event]:
         validator.validate(event)

@@ -121,6 +121,13 @@ class Corrected(Change):
     __slots__ = ()
 
 
+@dataclass(frozen=True, slots=True)
+class ClockCorrected(Change):
+    """The source has changed the clock of ply number `plies`."""
+
+    clock_s: float
+
+
 class Ended(Change):
     __slots__ = ()
 

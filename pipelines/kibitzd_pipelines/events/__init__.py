@@ -222,6 +222,17 @@ class Correction(GameEvent, kw_only=True, tag="correction"):
     keep_plies: int
 
 
+class ClockCorrected(GameEvent, kw_only=True, tag="clock_corrected"):
+    """It replaces the `clock_s` of that ply's move."""
+
+    ply: int
+    clock_s: float
+
+
+class GameAbandoned(GameEvent, kw_only=True, tag="game_abandoned"):
+    """The game has no result, and is no longer followed."""
+
+
 class GameEnded(GameEvent, kw_only=True, tag="game_ended"):
     result: str
     reason: str | None
@@ -331,6 +342,8 @@ AnyEvent = (
     | Trap
     | FlagWithdrawn
     | Correction
+    | ClockCorrected
+    | GameAbandoned
     | GameEnded
     | GameSummary
     | Evidence

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+import msgspec
+
 from kibitzd_models.game import ONGOING, Game, Player
 from kibitzd_models.game.time_control import parse_time_control
 from kibitzd_pipelines import events
@@ -56,6 +58,10 @@ class Transcript:
         elif isinstance(event, events.Correction):
             self.plies = [kept for kept in self.plies if kept.ply <= event.keep_plies]
             self.ending = None
+        elif isinstance(event, events.ClockCorrected):
+            for index, old in enumerate(self.plies):
+                if isinstance(old, events.Move) and old.ply == event.ply:
+                    self.plies[index] = msgspec.structs.replace(old, clock_s=event.clock_s)
         elif isinstance(event, events.GameEnded):
             self.ending = event
         elif isinstance(event, PlyEvent | events.FlagWithdrawn):

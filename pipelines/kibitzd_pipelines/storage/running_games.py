@@ -18,7 +18,15 @@ FILE_NAME = "running.sqlite"
 FORMAT = 1
 # A game that its source abandons never ends, so only the newest are kept.
 MAX_GAMES = 5000
-_TYPES = ("game_started", "game_updated", "prediction", "move", "correction", "game_ended")
+_TYPES = (
+    "game_started",
+    "game_updated",
+    "prediction",
+    "move",
+    "clock_corrected",
+    "correction",
+    "game_ended",
+)
 _SCHEMA = """
     CREATE TABLE events (seq INTEGER PRIMARY KEY, game TEXT NOT NULL, body TEXT NOT NULL);
     CREATE INDEX by_game ON events (game);
