@@ -55,8 +55,8 @@ class Regression(NamedTuple):
 class Thresholds(NamedTuple):
     """The least score that is flagged."""
 
-    sacrifice: float
-    quiet: float  # for a move that gives up less than two pawns' worth
+    sacrifice: float  # for a move that gives up a pawn or more
+    quiet: float
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from kibitzd_models.rules.sacrifice import MaterialOffer, offer_of
 
 # With the effort to itself, a sacrifice is not pruned as it is among other moves.
 DEEP = Effort(nodes=400_000, lines=1)
-_ON_PLAIN_MOVE = Effort(nodes=100_000, lines=1)  # It gives nothing up, so it is sooner understood.
+_ON_QUIET_MOVE = Effort(nodes=100_000, lines=1)  # It gives nothing up, so it is sooner understood.
 _ON_RIVALS = Effort(nodes=120_000, lines=2)
 _ON_ACCEPTANCE = Effort(nodes=80_000, lines=1)
 _ON_THREAT = Effort(nodes=20_000, lines=1)
@@ -28,13 +28,14 @@ class MoveAnalysis:
     offer: MaterialOffer
     probe: Search
     rivals: Search  # empty if the move is forced
-    accepted: EngineLine | None  # from the move on, if it is a sacrifice and is taken
-    threat: EngineLine | None  # the mover's best play if the opponent could pass
     # None of these knows the clocks, which are not what makes a move beautiful.
     peers: Forecast  # for players of these ratings
     # This turn and the next ones along the best line, and each one's forecast for club players.
     club_turns: list[Turn]
     club: list[Forecast]
+    # Only `deepened` finds these, as they explain a move but do not help to score it.
+    accepted: EngineLine | None = None  # from the move on, if it is a sacrifice and is taken
+    threat: EngineLine | None = None  # the mover's best play if the opponent could pass
 
     @property
     def move(self) -> chess.Move:
@@ -48,6 +49,11 @@ class MoveAnalysis:
     def next_best(self) -> EngineLine:
         """The best of the other moves."""
         return self.rivals[-1][0] if self.rivals else self.line
+
+    @property
+    def quiet(self) -> bool:
+        """Whether the move gives up nothing, not even a pawn."""
+        return self.offer.given <= 0
 
     @property
     def offered(self) -> chess.PieceType | None:
@@ -66,31 +72,26 @@ class MoveAnalysis:
 def analyse_move(turn: Turn, uci: str, network: Predictor, search: Searcher) -> MoveAnalysis:
     """`uci` is a legal move. Nothing that came after the turn is read."""
     board, offer = turn.game.board(turn.plies), offer_of(turn, uci)
-    probe = search(Query.of(turn).probe([uci], DEEP if offer.given > 0 else _ON_PLAIN_MOVE))
+    probe = search(Query.of(turn).probe([uci], _ON_QUIET_MOVE if offer.given <= 0 else DEEP))
     club, line = as_club_game(turn), probe[-1][0]
     imagined = club.continued([*club.moves, *line.moves[:_IMAGINED_PLIES]], ())
     turns = [Turn(imagined, plies) for plies in range(turn.plies, len(imagined.moves))]
     peers, *forecasts = network.predict([without_clocks(turn), *turns])
-    return MoveAnalysis(
-        turn,
-        uci,
-        board,
-        offer,
-        probe,
-        search_rivals(turn, uci, _ON_RIVALS, search),
-        _accepted(Turn(imagined, turn.plies + 1), line, offer, search),
-        _threat(board, chess.Move.from_uci(uci), search),
-        peers,
-        turns,
-        forecasts,
-    )
+    rivals = search_rivals(turn, uci, _ON_RIVALS, search)
+    return MoveAnalysis(turn, uci, board, offer, probe, rivals, peers, turns, forecasts)
 
 
 def deepened(analysis: MoveAnalysis, search: Searcher) -> MoveAnalysis:
-    """The move and its rivals searched to the same deep budget, so that the gap can be quoted."""
+    """The move and its rivals at one deep budget, so that the gap can be quoted, and its ideas."""
     turn, uci = analysis.turn, analysis.uci
     probe = search(Query.of(turn).probe([uci], DEEP))
-    return replace(analysis, probe=probe, rivals=search_rivals(turn, uci, DEEP, search))
+    return replace(
+        analysis,
+        probe=probe,
+        rivals=search_rivals(turn, uci, DEEP, search),
+        accepted=_accepted(turn, probe[-1][0], analysis.offer, search),
+        threat=_threat(analysis.board, analysis.move, search),
+    )
 
 
 def search_rivals(turn: Turn, uci: str, effort: Effort, search: Searcher) -> Search:
@@ -119,12 +120,13 @@ def without_clocks(turn: Turn) -> Turn:
 
 
 def _accepted(
-    after: Turn, line: EngineLine, offer: MaterialOffer, search: Searcher
+    turn: Turn, line: EngineLine, offer: MaterialOffer, search: Searcher
 ) -> EngineLine | None:
     if not (offer.sacrifice and offer.capture):
         return None
     if line.moves[1:2] == [offer.capture]:
         return line
+    after = Turn(turn.game.cut(turn.plies).with_move(line.uci), turn.plies + 1)
     theirs = search(Query.of(after).probe([offer.capture], _ON_ACCEPTANCE))[-1][0]
     # Counted from before the sacrifice, a mate by the mover is one move further off.
     mover_cp = -theirs.mover_cp - ((theirs.mate or 0) < 0)

@@ -37,9 +37,14 @@ def synthetic(count, signal):
     trees = rng.normal(size=(count // 2, 2, 1, PER_TREE)).astype(np.float32)
     group, everyone = np.arange(count // 2), np.ones(count // 2, bool)
     halves = Examples(
-        brilliant, ~brilliant, group, 1.0 * everyone, ~everyone, everyone, features, trees
+        brilliant, ~brilliant, group, 1.0 * everyone, everyone, ~everyone, everyone, features, trees
     )
     return halves.rows(np.tile(group, 2))
+
+
+@pytest.fixture
+def few_trees(monkeypatch):
+    monkeypatch.setattr(fit_classifier, "TREES", 8)
 
 
 def test_the_stored_classifier_scores_as_scikit_learn_does():
@@ -48,7 +53,9 @@ def test_the_stored_classifier_scores_as_scikit_learn_does():
     forest = ExtraTreesClassifier(
         fit_classifier.TREES, min_samples_leaf=6, max_features=0.2, random_state=0
     )
-    regression = make_pipeline(StandardScaler(), LogisticRegression(C=0.02))
+    regression = make_pipeline(
+        StandardScaler(), LogisticRegression(C=fit_classifier.REGULARISATION)
+    )
     each = [one.fit(features, marks).predict_proba(features)[:, 1] for one in (forest, regression)]
     classifier = fit_classifier.fit_scores(examples)
     assert classifier.score(features) == pytest.approx(np.mean(each, 0), abs=0.01)
@@ -61,7 +68,7 @@ def test_no_group_is_on_both_sides_of_a_fold():
         assert not set(examples.group[learnt]) & set(examples.group[tested])
 
 
-def test_cross_validation_scores_only_held_out_groups_and_finds_no_signal_in_noise():
+def test_cross_validation_scores_only_held_out_groups_and_finds_no_signal_in_noise(few_trees):
     examples = synthetic(200, 4)
     compared = cross_validate(examples)
     assert compared.moves == sum(labels.is_held_out(str(group)) for group in examples.group) < 150
@@ -69,11 +76,11 @@ def test_cross_validation_scores_only_held_out_groups_and_finds_no_signal_in_noi
     assert accuracy[SHIPPED] > 0.9 and accuracy[CHOSEN] > 0.9
     assert accuracy["trees, AggReduce (the paper's)"] < 0.65
     flagged = compared.standings[SHIPPED].flagged.value
-    assert flagged == pytest.approx(fit_classifier.SHARE_OF_QUIET_MOVES, abs=0.2)
+    assert flagged == pytest.approx(fit_classifier.SHARE_OF_SACRIFICES, abs=0.2)
 
 
-def test_an_engine_whose_searches_score_higher_gets_a_higher_threshold(monkeypatch):
-    examples = synthetic(200, 2)._replace(sacrifice=np.ones(200, bool))
+def test_an_engine_whose_searches_score_higher_gets_a_higher_threshold(monkeypatch, few_trees):
+    examples = synthetic(200, 2)
     keener = examples._replace(features=examples.features + np.eye(6)[0])
     engines = [
         SimpleNamespace(engine_name=name, examples=rows)

@@ -15,7 +15,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.brilliance.features import VERSION_1_FEATURES
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, resampled
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.training.brilliance.agg_reduce import fit_agg_reduce
@@ -76,8 +75,8 @@ def _agg_reduce(features: slice) -> Learner:
     return fit
 
 
-def _version_1_forest(examples: Examples) -> ScoreFunction:
-    forest = fit_forest(examples._replace(features=examples.features[:, :VERSION_1_FEATURES]))
+def _forest(examples: Examples) -> ScoreFunction:
+    forest = fit_forest(examples)
     return lambda others: forest.score(others.features)
 
 
@@ -88,7 +87,7 @@ _ON_TREES: dict[str, Learner] = {
 }
 _ON_FEATURES: dict[str, Learner] = {
     "sacrifice-only rule": lambda _: lambda others: others.sacrifice.astype(float),
-    "0.1.0's features, forest": _version_1_forest,
+    "features, forest": _forest,
     SHIPPED: shipped_learner,
 }
 

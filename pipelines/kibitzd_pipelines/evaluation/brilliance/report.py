@@ -34,7 +34,7 @@ def render(report: BrillianceEvaluation) -> Iterator[str]:
     yield ""
     yield (
         f"thresholds with {report.engine_name}: {report.threshold:.2f} for sacrifices, "
-        f"{report.quiet_threshold:.2f} for other moves"
+        f"{report.quiet_threshold:.2f} for quiet moves"
     )
 
     for rates in report.on_air:

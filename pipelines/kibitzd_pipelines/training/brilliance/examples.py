@@ -31,7 +31,8 @@ class Examples(NamedTuple):
     good: Array  # marked `!` or `!?`
     group: Array
     weight: Array
-    sacrifice: Array
+    sacrifice: Array  # It gives up two pawns' worth or more.
+    quiet: Array  # It gives up nothing.
     eligible: Array  # It passes the prefilter and the exclusions, so its score decides.
     features: Array
     trees: Array  # if asked for: by evaluator, strong first; then by size; then `tree_features`
@@ -63,7 +64,8 @@ def build_examples(
             return None
         marks = label.glyph in BRILLIANT, label.glyph in GOOD, label.group, label.weight
         shapes = _trees(analysis, reference) if trees else []
-        return *marks, analysis.offer.sacrifice, eligible, move_features(analysis), shapes
+        kind = analysis.offer.sacrifice, analysis.quiet
+        return *marks, *kind, eligible, move_features(analysis), shapes
 
     what = f"studying labels with {searches.engine_name}"
     rows = list(filter(None, in_parallel(row, labels, searches.engines + 1, what, "moves")))

@@ -29,11 +29,11 @@ FOLDS, INNER_FOLDS = 5, 3
 # A classifier fitted to fewer examples is less sure, so few folds would set thresholds too low.
 _THRESHOLD_FOLDS = 10
 # Of the annotators' `!!` that reach the classifier, the thresholds flag these shares.
-SHARE_OF_SACRIFICES, SHARE_OF_QUIET_MOVES = 0.75, 0.5
+SHARE_OF_SACRIFICES, SHARE_OF_QUIET_MOVES = 0.7, 0.25
 _COMPARED_MOVES = 700  # on which a further engine is compared with the first
 _MIN_EACH = 3 * FOLDS
 TREES, _LEAF = 108, 6
-_REGULARISATION = 0.02
+REGULARISATION = 0.005
 _UNMARKED_WEIGHT = 0.3  # The hard part is to tell `!!` from `!`.
 
 
@@ -56,7 +56,7 @@ def fit_classifier(
             for searches in (first, other)
         )
         flagged = is_flagged(ours, score(ours), usual)
-        counts = (int((flagged & kind).sum()) for kind in (ours.sacrifice, ~ours.sacrifice))
+        counts = (int((flagged & kind).sum()) for kind in (~ours.quiet, ours.quiet))
         thresholds[other.engine_name] = _thresholds_for(theirs, score(theirs), *counts)
     return replace(fit_scores(examples), thresholds=thresholds, network=reference.network_version)
 
@@ -102,13 +102,13 @@ def cross_fitted(
 def live_thresholds(examples: Examples, scores: Array) -> Thresholds:
     """`scores` are cross-fitted."""
     found = examples.rows(rows := examples.brilliant & examples.eligible)
-    sacrifices = round(SHARE_OF_SACRIFICES * found.sacrifice.sum())
-    quiet = round(SHARE_OF_QUIET_MOVES * (~found.sacrifice).sum())
+    sacrifices = round(SHARE_OF_SACRIFICES * (~found.quiet).sum())
+    quiet = round(SHARE_OF_QUIET_MOVES * found.quiet.sum())
     return _thresholds_for(found, scores[rows], sacrifices, quiet)
 
 
 def is_flagged(examples: Examples, scores: Array, thresholds: Thresholds) -> Array:
-    least = np.where(examples.sacrifice, thresholds.sacrifice, thresholds.quiet)
+    least = np.where(examples.quiet, thresholds.quiet, thresholds.sacrifice)
     flagged: Array = examples.eligible & (scores >= least) & (scores > 0)
     return flagged
 
@@ -132,7 +132,7 @@ def fit_forest(examples: Examples) -> Forest:
 def _fit_regression(examples: Examples) -> Regression:
     mean, deviation = examples.features.mean(0), examples.features.std(0) + 1e-6
     standard = ((examples.features - mean) / deviation).clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
-    fitted = LogisticRegression(C=_REGULARISATION, max_iter=500)
+    fitted = LogisticRegression(C=REGULARISATION, max_iter=500)
     fitted.fit(standard, examples.brilliant, _weights(examples))
     return Regression(mean, deviation, fitted.coef_[0], fitted.intercept_[0])
 
@@ -143,7 +143,7 @@ def _weights(examples: Examples) -> Array:
 
 def _thresholds_for(examples: Examples, scores: Array, sacrifices: int, quiet: int) -> Thresholds:
     """Those that flag so many of these examples of each kind."""
-    kinds = ((examples.sacrifice, sacrifices), (~examples.sacrifice, quiet))
+    kinds = ((~examples.quiet, sacrifices), (examples.quiet, quiet))
     best = (np.sort(scores[rows])[::-1][:count] for rows, count in kinds)
     return Thresholds(*(float(some.min(initial=1)) for some in best))
 
