@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
+from kibitzd_models.assistance.examined_move import ExaminedMove
 from kibitzd_models.engine.judgement import ERRORS
 from kibitzd_models.game.stored_game import StoredGame
 
@@ -13,6 +14,8 @@ VERSION = 1
 Stage = Literal["intuition", "refined"]
 FlagType = Literal["opportunity", "trap", "brilliance", "missed_brilliance"]
 EvidenceKind = Literal["identity", "assistance"]
+RatingSource = Literal["game", "other games", "entry list", "assumed"]
+CaseStatus = Literal["under review", "referred", "dismissed", "reopened"]
 
 
 class Event(msgspec.Struct, kw_only=True, tag_field="type"):
@@ -283,6 +286,37 @@ class TellingMove(msgspec.Struct):
     weight: float
 
 
+class Examination(msgspec.Struct, kw_only=True):
+    """All that is needed to show an examined game, to score it again, and to repeat it."""
+
+    version: str  # of kibitzd
+    engine: str
+    nodes: int
+    network: str
+    detector: str
+    category: str
+    calibration_players: int
+    uncalibrated_because: str | None
+    rating: int
+    rating_source: RatingSource
+    excess: float
+    player_spread: float
+    match_variance: float
+    lost_variance: float
+    event: str | None
+    round: str | None
+    result: str
+    opponent_rating: int | None
+    start_fen: str
+    chess960: bool
+    line: str  # the game's moves in UCI
+    examined: list[ExaminedMove]
+    # These run side by side with `examined`.
+    move_excess: list[float]
+    match_p: list[float]
+    expected_lost: list[float]
+
+
 class EngineMatch(msgspec.Struct):
     weight: float
     clock: float
@@ -291,6 +325,7 @@ class EngineMatch(msgspec.Struct):
     win_chance_lost: float
     expected_win_chance_lost: float
     telling: list[TellingMove]
+    examination: Examination | None = None  # Evidence from 0.1.0 has none.
 
 
 class PrivateEvent(Event, kw_only=True):
@@ -314,6 +349,12 @@ class Evidence(PrivateEvent, kw_only=True, tag="evidence"):
     assistance: EngineMatch | None = None
 
 
+class CaseNote(msgspec.Struct, frozen=True, order=True):
+    at: str
+    status: CaseStatus
+    note: str
+
+
 class Alert(PrivateEvent, kw_only=True, tag="alert"):
     episode: str
     state: Literal["open", "withdrawn", "dismissed"]
@@ -326,6 +367,12 @@ class Alert(PrivateEvent, kw_only=True, tag="alert"):
     resembles: str | None
     grounds: list[str]
     note: str | None = None
+    history: list[CaseNote] = []
+
+    @property
+    def revision(self) -> int:
+        """How many decisions reviewers have made. 0 in an event that a monitor raised."""
+        return len(self.history) or int(self.state == "dismissed")
 
 
 AnyEvent = (
