@@ -47,6 +47,7 @@ def compare(name, count, alone, through_api, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("games", type=Path)
+    parser.add_argument("--model", default="bundled")
     parser.add_argument("--positions", type=int, default=4096)
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
@@ -61,7 +62,10 @@ def main():
         Turn(replace(turn.game, start_fen=one.board.fen(), moves=(), left_s=(), elapsed_s=()), 0)
         for turn, one in zip(turns, positions, strict=True)
     ]
-    bundle, model = load_model(device="cpu"), kibitzd.load_model(device="cpu")
+    bundle, model = (
+        load_model(arguments.model, "cpu"),
+        kibitzd.load_model(arguments.model, device="cpu"),
+    )
     for name, ours, theirs in (("with history", turns, positions), ("FENs", fen_turns, from_fens)):
         runs = partial(bundle.predict, ours), partial(model.predict, theirs)
         compare(name, len(turns), *runs, arguments.rounds)

@@ -1,7 +1,4 @@
-"""Reads python-chess's boards and games into turns, and refuses what no model can be given.
-
-It has to cost little beside a prediction, which is why moves are checked by a kernel.
-"""
+"""Reads python-chess's boards and games into turns, and refuses what no model can be given."""
 
 import io
 from collections.abc import Iterable
@@ -12,25 +9,20 @@ from numbers import Real
 
 import chess
 import chess.pgn
-import numpy as np
 
-from kibitzd_models.arrays import Array
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import CHESS960, STANDARD, Game, Player, Pool, Turn
 from kibitzd_models.game.clock import Clock
-from kibitzd_models.game.start_position import parse_setup
 from kibitzd_models.game.time_control import TimeControl, parse_time_control, possible_time_controls
 from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
-from kibitzd_models.io.limits import MAX_PLIES
+from kibitzd_models.io.move_stack import MoveStackReader
 from kibitzd_models.io.pgn_reader import read_pgn
-from kibitzd_models.kernels import gil_kernel
 from kibitzd_models.predictors.position import POOLS, Position
-from kibitzd_models.rules.notation import SETUP_PLY, has_legal_move, setup, unpack
-from kibitzd_models.rules.position import MAX_MOVES, from_row, legal_moves, play, to_uci_view
+from kibitzd_models.rules.notation import has_legal_move
 
 AnyPosition = chess.Board | Position | chess.pgn.GameNode
-_STANDARD_START = chess.Board()
 _MAX_RATING = 5000
+_NO_CLOCK = Clock()
 _SHORTEST_ONLINE_BASE_S = 15
 
 
@@ -38,13 +30,14 @@ def read_turns(positions: Iterable[object], details: Position) -> list[Turn]:
     """Raises `InputError` or `TypeError`. A bare board takes all else from `details`."""
     turns: list[Turn] = []
     nodes: dict[chess.pgn.GameNode, Turn] = {}
-    positions = list(positions)
+    positions, stacks = list(positions), MoveStackReader()
     try:
-        for position in positions:
+        # Backwards, so that a game's later board vouches for the moves of its earlier ones.
+        for position in reversed(positions):
             if isinstance(position, chess.Board):
-                turns.append(_board_turn(position, details))
+                turns.append(_board_turn(position, details, stacks))
             elif isinstance(position, Position) and isinstance(position.board, chess.Board):
-                turns.append(_board_turn(position.board, position))
+                turns.append(_board_turn(position.board, position, stacks))
             elif isinstance(position, chess.pgn.GameNode):
                 turns.append(_node_turn(position, nodes))
             else:
@@ -55,9 +48,9 @@ def read_turns(positions: Iterable[object], details: Position) -> list[Turn]:
                     f"not {kind.__name__}{hint}"
                 )
     except ValueError as error:
-        which = f"at index {len(turns)}: " if len(positions) > 1 else ""
+        which = f"at index {len(positions) - 1 - len(turns)}: " if len(positions) > 1 else ""
         raise InputError(f"{which}{error}") from error
-    return turns
+    return turns[::-1]
 
 
 def read_game(game: chess.pgn.Game, conventions: Conventions = NO_CONVENTIONS) -> Game:
@@ -101,14 +94,14 @@ def _node_turn(node: chess.pgn.GameNode, known: dict[chess.pgn.GameNode, Turn]) 
     return turn
 
 
-def _board_turn(board: chess.Board, details: Position) -> Turn:
+def _board_turn(board: chess.Board, details: Position, stacks: MoveStackReader) -> Turn:
     if board.uci_variant != "chess":
         raise ValueError(f"{board.uci_variant} is neither standard chess nor Chess960")
     if details.pool not in POOLS:
         raise ValueError(f"pool cannot be {details.pool!r}; use one of {', '.join(POOLS)}")
     pool, text = POOLS[details.pool], details.time_control
     control = None if text is None else _time_control(text, pool)
-    start_fen, moves = _history(board)
+    start_fen, moves = stacks.read(board)
     game = Game(
         white=_player(details.white_rating),
         black=_player(details.black_rating),
@@ -121,7 +114,7 @@ def _board_turn(board: chess.Board, details: Position) -> Turn:
     white = _clock(details.white_clock_s, control, board, chess.WHITE)
     black = _clock(details.black_clock_s, control, board, chess.BLACK)
     present = [white, black] if board.turn == chess.WHITE else [black, white]
-    return Turn(_with_clocks(game, [Clock()] * len(moves) + present), len(moves))
+    return Turn(_with_clocks(game, [_NO_CLOCK] * len(moves) + present), len(moves))
 
 
 def with_mover(turn: Turn, name: str) -> Turn:
@@ -135,69 +128,6 @@ def _with_clocks(game: Game, clocks: list[Clock]) -> Game:
     """A board has no reading for each move, from which a game would work its clocks out."""
     game._clocks[:] = clocks
     return game
-
-
-def _history(board: chess.Board) -> tuple[str, tuple[str, ...]]:
-    """The starting FEN and the moves. python-chess lets anything be pushed; our kernels do not."""
-    root = board.root() if board.move_stack else board
-    fen = chess.STARTING_FEN if _is_standard_start(root) else _playable_fen(root)
-    if root is board and any(board.generate_legal_moves()):
-        return fen, ()
-    if len(board.move_stack) > MAX_PLIES:
-        raise ValueError(f"the move stack has over {MAX_PLIES:,} plies")
-    packed = [m.from_square | m.to_square << 6 | (m.promotion or 0) << 12 for m in board.move_stack]
-    legal_plies, replies = _follow(
-        setup(fen, board.chess960),
-        board.chess960,
-        np.array(packed, np.int64),
-        np.empty(MAX_MOVES, np.int64),
-    )
-    fix = "to predict without the history, pass board.copy(stack=False)"
-    if legal_plies < len(packed):
-        move = board.move_stack[legal_plies]
-        raise ValueError(f"ply {legal_plies + 1} of the move stack, {move}, is not legal; {fix}")
-    if (root.turn == board.turn) != (len(packed) % 2 == 0):
-        raise ValueError(f"the side to move does not follow from the move stack; {fix}")
-    if not replies:
-        raise ValueError(f"there is no legal move in {board.fen()}")
-    return fen, tuple(map(unpack, packed))
-
-
-def _playable_fen(board: chess.Board) -> str:
-    if board.is_valid() and max(board.fullmove_number, board.halfmove_clock) <= MAX_PLIES:
-        return board.fen()
-    try:  # It lets some faults pass, but is too slow to ask every time.
-        return parse_setup(CHESS960 if board.chess960 else None, board.fen())[1]
-    except ValueError as error:
-        raise ValueError(str(error).replace("the starting position", "the position")) from None
-
-
-def _is_standard_start(board: chess.Board) -> bool:
-    """Several times as fast as comparing boards or FENs."""
-    return board.occupied == _STANDARD_START.occupied and _state(board) == _STANDARD_STATE
-
-
-def _state(b: chess.Board) -> tuple[int, ...]:
-    pieces = (b.pawns, b.knights, b.bishops, b.rooks, b.queens, b.occupied_co[chess.WHITE])
-    return *pieces, b.turn, b.castling_rights, b.halfmove_clock, b.fullmove_number
-
-
-_STANDARD_STATE = _state(_STANDARD_START)
-
-
-@gil_kernel
-def _follow(start: Array, chess960: bool, line: Array, legal: Array) -> tuple[int, int]:
-    """How many of the packed moves are legal, and if all are, how many replies there are."""
-    p, black = from_row(start), start[SETUP_PLY] % 2 == 1
-    for ply in range(len(line)):
-        origin, found = line[ply] & 63 ^ (56 if black else 0), 0
-        for move in legal[: legal_moves(p, 1 << origin, legal)]:
-            if to_uci_view(p, move, black, chess960) == line[ply]:
-                found = move
-        if not found:
-            return ply, 0
-        p, black = play(p, found), not black
-    return len(line), legal_moves(p, p.ours, legal)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.game import Pool, Turn
+from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast, softmax
 
@@ -14,7 +14,7 @@ from kibitzd_models.predictors.protocol import Forecast, softmax
 CONTEXTS = ("online, 1500", "online, 2500", "over the board, 1500", "over the board, 2500")
 _LOW_RATING, _HIGH_RATING = 1500, 2500
 # Maia-1 learned from online players of up to 1900. Other models start with equal shares.
-_DEFAULT_SHARES = {"maia1": (1.0, 0.5, 0.5, 0.2)}
+_DEFAULT_SHARES = {"maia1": (1.0, 0.7, 0.6, 0.4)}
 _MIN_LOG_P = -12  # Or one model's zero would veto a move.
 
 
@@ -29,7 +29,7 @@ def context_of(turn: Turn) -> Array:
     """How far the turn belongs to each of `CONTEXTS`. An unrated player counts as midway."""
     rating = turn.mover.rating or (_LOW_RATING + _HIGH_RATING) / 2
     high = max(0, min(1, (rating - _LOW_RATING) / (_HIGH_RATING - _LOW_RATING)))
-    online = turn.game.pool in (Pool.LICHESS, Pool.CHESS_COM)
+    online = turn.game.pool.online
     return np.array((1 - high, high, 0, 0) if online else (0, 0, 1 - high, high), np.float32)
 
 

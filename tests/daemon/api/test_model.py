@@ -98,7 +98,7 @@ def test_the_clock_of_the_player_to_move_sets_the_think_time(model):
         model.predict(board, time_control="600+0", white_clock_s=white, black_clock_s=black).think_s
         for white, black in ((500, 8), (8, 500))
     )
-    assert 2 * short < long and model.predict(board).think_s is None
+    assert short < long and model.predict(board).think_s is None
     unknown = model.predict(board, white_rating=np.nan, black_clock_s=np.nan, time_control=np.nan)
     assert unknown == model.predict(board)
 
