@@ -12,7 +12,7 @@ import structlog
 from kibitzd.sources.targets import parse_user
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Player, player_key
-from kibitzd_models.io.pgn_tags import parse_fide_id, parse_rating
+from kibitzd_models.io.pgn_tags import has_number, parse_fide_id, parse_rating
 from kibitzd_models.io.text_files import (
     GuessedLine,
     guessed_name,
@@ -30,8 +30,12 @@ _HEADINGS = {
     "fide_id": "fideid idfide idnumber fideno",
     "group": "group",
 }
-_MAX_TITLE_ROWS = 10
+_NAME_COLUMNS = {"name", "surname"}
+_TOTALS = ("total", "totals", "sum", "average")
+_MAX_TITLE_ROWS = _MAX_LINES_IN_A_CELL = 10
 _REMARK = re.compile(r"(?:^|\s)#.*|^sep=.$|^```.*")
+_CONTROL_CODES = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
+_OPEN_QUOTE = re.compile(r'(?:^|[,;\t]) *"[^"]*$')
 _NUMBER = re.compile(r"[\d\s.,]*")
 _FIX = "put one name on each line, or a heading such as `player` above the column of names"
 
@@ -99,7 +103,8 @@ def chosen_names(named: list[str], file: str | None, *, required: bool = True) -
 
 def plain_name(text: str) -> str:
     """Without an `@`, or the rest of a profile's address."""
-    return parse_user(text := text.strip()) or text
+    text = " ".join(_CONTROL_CODES.sub(" ", text).split())
+    return parse_user(text) or text
 
 
 def _uncommented(line: str) -> str:
@@ -110,24 +115,55 @@ def _uncommented(line: str) -> str:
 def _players(rows: dict[int, str], path: Path, surnames: bool) -> Iterator[ListedPlayer]:
     top, columns = _heading(rows)
     body = {number: line for number, line in rows.items() if number > top}
-    if top and len(heading := _cells(rows[top])) > 1:
-        for number, line in body.items():
-            cells = _cells(line, _delimiter(rows[top]))
-            if any(cells[len(heading) :]):
-                fix = "put quotes around a name that has a comma"
-                log.warning("a row has more cells than the heading", at=f"{path}:{number}", fix=fix)
-            yield _from_cells(
-                {name: cells[at] for name, at in columns.items() if at < len(cells)}, number
+    if top and not columns.keys() & _NAME_COLUMNS:
+        raise InputError(f"{path}:{top} has no heading for the names; call their column `player`")
+    if top and len(_cells(rows[top])) > 1:
+        return _sheet_players(body, rows[top], columns, path)
+    return _plain_players(body, path, surnames)
+
+
+def _plain_players(rows: dict[int, str], path: Path, surnames: bool) -> Iterator[ListedPlayer]:
+    names = {number: _possible_names(line, surnames) for number, line in rows.items()}
+    if crowded := next((number for number in names if len(names[number]) > 1), None):
+        if len(names) == 1:
+            raise InputError(
+                f"{path}:{crowded} has {len(names[crowded])} names on one line; {_FIX}"
             )
-    else:
-        names = {number: _possible_names(line, surnames) for number, line in body.items()}
-        if crowded := next((number for number in names if len(names[number]) > 1), None):
-            if len(names) == 1:
-                count = len(names[crowded])
-                raise InputError(f"{path}:{crowded} has {count} names on one line; {_FIX}")
-            log.warning("only a line's first name is read", at=f"{path}:{crowded}", fix=_FIX)
-        for number, found in names.items():
-            yield ListedPlayer(plain_name(found[0]), line=number)
+        log.warning("only a line's first name is read", at=f"{path}:{crowded}", fix=_FIX)
+    for number, found in names.items():
+        yield ListedPlayer(plain_name(found[0]), line=number)
+
+
+def _sheet_players(
+    rows: dict[int, str], heading: str, columns: dict[str, int], path: Path
+) -> Iterator[ListedPlayer]:
+    width, delimiter, last = len(_cells(heading)), _delimiter(heading), max(rows, default=0)
+    for number, line in _whole_rows(rows, path):
+        row = _cells(line, delimiter)
+        cells = {name: row[at] for name, at in columns.items() if at < len(row)}
+        player, at = _from_cells(cells, number), f"{path}:{number}"
+        if any(row[width:]):
+            fix = "put quotes around a name that has a comma"
+            log.warning("a row has more cells than the heading", at=at, fix=fix)
+        if number == last and player.name.lower() in _TOTALS:
+            log.warning("the last row is taken to be a total, and is left out", at=at)
+            continue
+        for name, value in (("rating", player.rating), ("fide_id", player.fide_id)):
+            if not value and has_number(text := cells.get(name, "")):
+                log.warning("a number is not understood, and is left out", at=at, **{name: text})
+        yield player
+
+
+def _whole_rows(rows: dict[int, str], path: Path) -> Iterator[tuple[int, str]]:
+    """A quoted cell may hold a line break."""
+    pending = iter(rows.items())
+    for number, line in pending:
+        following = islice(pending, _MAX_LINES_IN_A_CELL)
+        while line.count('"') % 2 and _OPEN_QUOTE.search(line):
+            if not (more := next(following, None)):
+                raise InputError(f"{path}:{number} has a quote that is never closed")
+            line += f" {more[1]}"
+        yield number, line
 
 
 def _from_cells(cells: dict[str, str], line: int) -> ListedPlayer:
@@ -152,7 +188,7 @@ def _heading(rows: dict[int, str]) -> tuple[int, dict[str, int]]:
         }
         # Further down a plain list, `player` is someone's name.
         in_list = len(words) == 1 and any(parse_user(rows[n]) for n in rows if n < number)
-        if columns.keys() & {"name", "surname"} and not in_list:
+        if (columns.keys() & _NAME_COLUMNS or len(columns) > 1) and not in_list:
             return number, columns
     return 0, {}
 

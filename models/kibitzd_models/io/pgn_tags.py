@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from unicodedata import normalize
 
 from kibitzd_models.game import ONGOING, Game, Player, Pool
 from kibitzd_models.io.conventions import Conventions
@@ -43,8 +44,8 @@ def read_tags(raw: RawGame, conventions: Conventions) -> tuple[Game, list[str]]:
     time = parse_time(tags.get("utctime", ""))
     game = Game(
         id=_game_id(tags),
-        white=_player(tags, "white"),
-        black=_player(tags, "black"),
+        white=_player(tags, "White", doubts),
+        black=_player(tags, "Black", doubts),
         time_control=timing.control,
         left_s=timing.left_s,
         elapsed_s=timing.elapsed_s,
@@ -65,12 +66,17 @@ def read_tags(raw: RawGame, conventions: Conventions) -> tuple[Game, list[str]]:
 
 
 def parse_rating(text: str) -> int | None:
-    rating = _RATING.fullmatch(plain(text).replace("\xa0", " "))
+    rating = _RATING.fullmatch(plain(normalize("NFKC", text)))
     return int("".join(rating.groups(""))) or None if rating else None
 
 
 def parse_fide_id(text: str) -> int | None:
-    return int(found[1]) or None if (found := _FIDE_ID.fullmatch(text)) else None
+    return int(found[1]) or None if (found := _FIDE_ID.fullmatch(normalize("NFKC", text))) else None
+
+
+def has_number(text: str) -> bool:
+    """Unlike `unrated`, `0` or `-1`, which say that there is none."""
+    return text != "-1" and bool(re.search("[1-9]", text))
 
 
 def _pool(tags: Mapping[str, str]) -> Pool:
@@ -111,10 +117,14 @@ def _ending(
     return ONGOING, odd[0] if odd else None
 
 
-def _player(tags: Mapping[str, str], colour: str) -> Player:
+def _player(tags: Mapping[str, str], side: str, doubts: list[str]) -> Player:
+    colour = side.lower()
+    rating = parse_rating(text := tags.get(f"{colour}elo", ""))
+    if not rating and has_number(text):
+        doubts.append(f'{side}Elo "{text}" is left out, as it is not a rating such as 2410')
     return Player(
         tags.get(colour, "?"),
-        parse_rating(tags.get(f"{colour}elo", "")),
+        rating,
         tags.get(f"{colour}title", "").upper() or None,
         tags.get(f"{colour}berserk", "").lower() == "true",
         tags.get(f"{colour}team"),

@@ -63,6 +63,7 @@ def test_two_lichess_names_are_no_surname_and_forename(tmp_path):
     [
         (b"ann\nbo, cy, di\n", "only a line's first name is read"),
         (b"player,group\nLee, Ann,A\n", "a row has more cells than the heading"),
+        (b"player,elo\nann,2.41E+03\n", "a number is not understood, and is left out"),
         (b"ann\nM\xfcller\n", "unclear name"),
     ],
 )
@@ -84,3 +85,21 @@ def test_a_roster_gives_ratings_fide_ids_and_groups(tmp_path, text):
     rows = [player[:4] for player in read_players(path)]
     assert rows == [("Lee, Ann", 2410, 2047640, "A"), ("Bo", None, None, None)]
     assert read_roster(path) == {"lee, ann": "A", "bo": "all"}
+
+
+def test_a_sheet_s_line_breaks_and_totals_are_no_players(tmp_path):
+    (path := tmp_path / "players").write_text('name,elo\n"Ann\nLee",1500\nbo\0,900\nTotal,2400\n')
+    assert [player[:2] for player in read_players(path)] == [("Ann Lee", 1500), ("bo", 900)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("rating,group\n1500,A\n", "no heading for the names"),
+        ('name,elo\n"ann,1\nbo,2\n', "never closed"),
+    ],
+)
+def test_a_sheet_that_would_be_misread_is_refused(tmp_path, text, cause):
+    (path := tmp_path / "players").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_players(path)

@@ -98,6 +98,7 @@ def test_clock_tags_that_give_the_starting_times_fit_no_move():
         ("1. e4 {[%clk 1:29]} *", "hours and minutes"),
         ("1. e4 {[%clk 1h29]} *", '%clk "1h29" is left out'),
         ('[Result "1-0"]\n1. e4 0-1', "the moves end with 0-1"),
+        ('[WhiteElo "2410 FIDE"]\n1. e4 *', 'WhiteElo "2410 FIDE" is left out'),
         ('[Result "won"]\n1. e4 *', 'Result "won" is not understood'),
         ('[TimeControl "300"]\n[BlackTimeControl "less"]\n1. e4 *', '"less" is not understood'),
     ],

@@ -6,6 +6,7 @@ from math import inf
 from kibitzd.sources.pgn.game_ids import EarlierGames
 from kibitzd.sources.pgn.game_index import PgnGameIndex
 from kibitzd.sources.pgn.incremental_reader import IncrementalPgnReader
+from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
 from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
 from kibitzd_models.io.pgn_reader import ParsedGame
@@ -40,6 +41,18 @@ class PgnFeed:
         self._count = len(self.index.games)
         self._deadlines_s: dict[str, float] = {}  # of missing games
         self._warned: set[object] = set()
+
+    def preview(self, content: bytes) -> tuple[list[Game], bool]:
+        """Keeps the live boards going while a large file is read for the first time.
+
+        Returns those that have changed, and whether `update` should wait for a later poll.
+        """
+        try:
+            running = self._reader.read_running(content)
+            unfinished = self._reader.read_ahead(content)
+        except InputError:
+            return [], False  # `update` will report it, with the right line.
+        return self.index.update(running, cautious=True), unfinished
 
     def update(self, content: bytes, now_s: float) -> list[Game]:
         """Returns the games that have changed. Raises `InputError` if it cannot be read."""

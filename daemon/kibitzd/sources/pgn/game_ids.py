@@ -74,14 +74,15 @@ class GameIds:
 
     def fresh(self, game: Game) -> str:
         game_id = first_choice = pairing_id(game)
-        while not self._is_free(replace(game, id=game_id)):
+        while not self._is_free(game_id, game):
             self._repeats[first_choice] += 1
             game_id = f"{first_choice}-{1 + self._repeats[first_choice]}"
         self._given.add(game_id)
         return game_id
 
-    def _is_free(self, game: Game) -> bool:
-        if game.id in self._given or game.id in self._present or game.id in self._finished:
+    def _is_free(self, game_id: str, game: Game) -> bool:
+        if game_id in self._given or game_id in self._present or game_id in self._finished:
             return False
-        # A finished game's id covers its moves, so in two files it is the same game.
-        return game.over or not self._earlier or self._earlier.claim_id(game, self._source)
+        if game.over or not self._earlier:
+            return True  # A finished game's id covers its moves, so in two files it is one game.
+        return self._earlier.claim_id(replace(game, id=game_id), self._source)

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 
 from kibitzd_models.errors import InputError
+from kibitzd_models.game import Game
 from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
 from kibitzd_models.io.pgn_reader import ParsedGame, read_bytes
 
-_PLAIN_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\w")  # neither compressed nor UTF-16
+_GAMES_AT_ONCE = 4000  # about a second's work
+_PLAIN_START = re.compile(rb"(?!\x28\xb5)[^\x00-\x08\x0e-\x1f]{4}")  # not compressed, nor UTF-16
 # Outside a comment, nothing before such a place bears on how the rest is read.
-_BETWEEN_GAMES = re.compile(rb'(?:1-0|0-1|1/2-1/2|\*)\s*\n(?=\[(?:Event|ePGN) ")')
+_BETWEEN_GAMES = re.compile(rb'(?:1-0|0-1|1/2-1/2|\*)\s*\n(?=\[\w+ ")')
 
 
 class IncrementalPgnReader:
@@ -30,6 +32,19 @@ class IncrementalPgnReader:
             lines += len(piece.splitlines())
         self._known = known
         return readings
+
+    def read_running(self, content: bytes) -> list[Game]:
+        """Unfinished games, as far as they can be picked out without parsing the others."""
+        chunks = list(_chunks(content))
+        running = [chunk for chunk in chunks if chunk.rstrip().endswith(b"*")]
+        parsed = self._parse(b"".join(running)) if len(running) < len(chunks) else []
+        return [one.game for one in parsed if one.complete and one.game and not one.game.over]
+
+    def read_ahead(self, content: bytes) -> bool:
+        """Does some of the parsing that `read` will need, and says whether any is left."""
+        unknown = [chunk for chunk in _chunks(content) if chunk not in self._known]
+        self._known |= {chunk: self._parse(chunk) for chunk in unknown[:_GAMES_AT_ONCE]}
+        return len(unknown) > _GAMES_AT_ONCE
 
     def _parse(self, content: bytes) -> list[ParsedGame]:
         return read_bytes(content, self._name, self._conventions)

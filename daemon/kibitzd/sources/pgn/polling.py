@@ -23,6 +23,7 @@ from kibitzd_models.io.limits import MAX_FEED_BYTES
 
 log = structlog.get_logger()
 _FILE_POLLS_PER_POLL = 8
+_PREVIEW_BYTES = 500_000  # A smaller file is parsed in a moment.
 _WAIT_POLLS = 2  # Text that may be half-written is believed after this long.
 
 
@@ -90,6 +91,12 @@ async def _follow(
         try:
             content = await fetch()
             health.record_contact()
+            if not feed.parsed and len(content) > _PREVIEW_BYTES:
+                live, unfinished = await asyncio.to_thread(feed.preview, content)
+                await sender.send(live)
+                if unfinished:
+                    await asyncio.sleep(interval_s)
+                    continue
             changed = await asyncio.to_thread(feed.update, content, clock())
         except (Unavailable, InputError) as fault:
             # Finished games that were read earlier need not wait for the file to come back.

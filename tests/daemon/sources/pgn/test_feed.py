@@ -265,3 +265,9 @@ def test_a_long_match_is_recognised_without_comparing_every_pair_of_games(event)
     index.update(match(event)[::-1])
     assert Move.looks < 5 * 300 * 20
     assert {game.moves: game.id for game in index.games.values()} == before
+
+
+def test_a_preview_gives_the_live_boards_and_the_whole_reading_gives_the_rest():
+    feed, content = PgnFeed("pgn:x", WAIT_S), ("Our season\n\n" + "".join(ROUND)).encode()
+    assert [game.white.name for game in feed.preview(content)[0]] == ["B", "D"]
+    assert [game.white.name for game in feed.update(content, 0)] == ["A", "C"]

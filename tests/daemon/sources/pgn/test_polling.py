@@ -145,7 +145,13 @@ def test_addresses_on_one_host_keep_their_names_and_their_secrets(tmp_path):
     assert not [path for path in tmp_path.rglob("*.json") if "secret" in path.read_text()]
 
 
-async def test_live_boards_come_before_the_finished_games_above_them(watch, tmp_path):
+@pytest.mark.parametrize("large", [False, True])
+async def test_live_boards_come_before_the_finished_games_above_them(
+    watch, tmp_path, monkeypatch, large
+):
+    if large:
+        monkeypatch.setattr("kibitzd.sources.pgn.polling._PREVIEW_BYTES", 0)
+        monkeypatch.setattr("kibitzd.sources.pgn.incremental_reader._GAMES_AT_ONCE", 2)
     finished = [random_script(n, 6, black=f"Old {n}") for n in range(5)]
     (path := tmp_path / "season.pgn").write_text(
         "".join(s.pgn() for s in finished) + scripted(OPERA).pgn(4)
