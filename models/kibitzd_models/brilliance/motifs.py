@@ -212,6 +212,7 @@ def _deflection(line: Variation) -> str | None:
         target = line.moves[ply].to_square
         if (
             target != reply.to_square
+            and all(later.from_square != reply.to_square for later in line.moves[3:ply:2])
             and target in board.attacks(reply.from_square)
             and target not in line.boards[ply + 1].attacks(reply.to_square)
             and _cashes_in(line, ply)

@@ -9,6 +9,7 @@ from kibitzd_models.brilliance.variation import MIN_PRIZE, Variation
 
 # Counted from the move itself. Listeners follow three more moves, or four to a mate or a queen.
 MAX_PLIES, MAX_DECISIVE_PLIES = 7, 9
+WINNING_MATERIAL = "winning material"
 _WINNING_MOTIFS = (Motif.WINDMILL, Motif.FORK, Motif.SKEWER, Motif.TRAPPED_PIECE, Motif.PIN)
 
 
@@ -65,19 +66,29 @@ def _draw(line: Variation) -> Payoff | None:
 
 
 def _promotion(line: Variation, ply: int) -> Payoff | None:
-    if line.moves[ply].promotion and line.lasting_gain(ply) >= MIN_PRIZE:
+    if line.moves[ply].promotion and _pays(line, ply, since=ply):
         return Payoff(ply + 1, "and the pawn promotes", Motif.PROMOTION)
     return None
 
 
 def _tactic(line: Variation, ply: int) -> Payoff | None:
-    if ply + 2 >= len(line):
+    # Taking the queen is a point of its own, whatever else the move does.
+    if (
+        ply + 2 >= len(line)
+        or line.boards[ply].piece_type_at(line.moves[ply].to_square) == chess.QUEEN
+    ):
         return None
     for motif, phrase in ideas_at(line, ply):
-        pays = line.lasting_gain(ply + 2) >= max(0, line.gain(ply) + MIN_PRIZE)
-        if motif is Motif.WINDMILL or (motif in _WINNING_MOTIFS and pays):
+        if motif is Motif.WINDMILL or (
+            motif in _WINNING_MOTIFS and _pays(line, ply + 2, since=ply)
+        ):
             return Payoff(ply + 1, phrase, motif)
     return None
+
+
+def _pays(line: Variation, ply: int, since: int) -> bool:
+    """Whether a move has won material since an earlier ply, and all that was given up is back."""
+    return line.lasting_gain(ply) >= max(0, line.gain(since) + MIN_PRIZE)
 
 
 def _material(line: Variation, ply: int) -> Payoff | None:
@@ -88,4 +99,4 @@ def _material(line: Variation, ply: int) -> Payoff | None:
         len(start.pieces(chess.QUEEN, side)) - len(end.pieces(chess.QUEEN, side))
         for side in (line.mover, not line.mover)
     ]
-    return Payoff(ply + 1, "winning the queen" if lost[1] > lost[0] else "winning material")
+    return Payoff(ply + 1, "winning the queen" if lost[1] > lost[0] else WINNING_MATERIAL)

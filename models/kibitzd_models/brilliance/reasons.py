@@ -7,8 +7,15 @@ import chess
 
 from kibitzd_models.brilliance.motifs import Idea, Motif, ideas_at, preparations
 from kibitzd_models.brilliance.move_analysis import MoveAnalysis
-from kibitzd_models.brilliance.payoff import Payoff, payoff
-from kibitzd_models.brilliance.variation import Variation, is_quiet, piece_name
+from kibitzd_models.brilliance.payoff import WINNING_MATERIAL, Payoff, payoff
+from kibitzd_models.brilliance.variation import (
+    MIN_PRIZE,
+    Variation,
+    exchange_gain,
+    is_quiet,
+    piece_name,
+    worth,
+)
 from kibitzd_models.engine.judgement import INACCURACY
 from kibitzd_models.engine.stockfish import EngineLine
 from kibitzd_models.game import Turn
@@ -17,7 +24,21 @@ from kibitzd_models.game import Turn
 SHOWN_PLIES = 5
 _LEVEL_CP, _DECISIVE_CP = 60, 200
 _MAX_THREATENED_MATE, _MAX_THREAT_PLIES = 4, 3
+_IMMINENT_MATE = 2
 _COMPENSATION_PLIES = 11
+_SET_UP = {
+    Motif.MATE: "a mate",
+    Motif.BACK_RANK_MATE: "a back-rank mate",
+    Motif.SMOTHERED_MATE: "a smothered mate",
+    Motif.FORK: "a fork",
+    Motif.PIN: "a pin",
+    Motif.SKEWER: "a skewer",
+    Motif.WINDMILL: "a windmill",
+    Motif.TRAPPED_PIECE: "the trapping of a piece",
+    Motif.PROMOTION: "a promotion",
+    Motif.PERPETUAL_CHECK: "a perpetual check",
+    Motif.STALEMATE: "a stalemate",
+}
 
 
 class Alternative(NamedTuple):
@@ -37,20 +58,23 @@ def explain(analysis: MoveAnalysis, p: float, alternative: Alternative) -> Expla
     """`p` is the share of players who find the move."""
     best = Variation(analysis.board, analysis.line.moves)
     taken = Variation(analysis.board, analysis.accepted.moves) if analysis.accepted else None
+    # Taking the sacrifice cannot be better for the opponent than the best defence.
+    verdict = max(analysis.accepted or analysis.line, analysis.line, key=lambda one: one.mover_cp)
     best_point = payoff(best, drawn=analysis.line.mover_cp == 0)
-    ideas = _ideas(analysis, best, taken)
+    point = payoff(taken, drawn=verdict.mover_cp == 0) if taken else best_point
+    ideas = _ideas(analysis, best, taken) or _set_up(point)
     opening = _describe_move(analysis, taken)
     sentences = [
         f"{opening}, {' and '.join(idea.phrase for idea in ideas)}." if ideas else f"{opening}.",
         f"{share_of_players(analysis.turn, p)} find it.",
     ]
-    point = best_point
-    if taken and analysis.accepted:
-        point = payoff(taken, drawn=analysis.accepted.mover_cp == 0)
-        sentences.append(_if_taken(taken, point, analysis.accepted))
-    elif point and point.motif not in {idea.motif for idea in ideas}:
-        sentences.append(f"The point: {line_to_point(best, 1, point)}.")
-    sentences += _describe_result(analysis, alternative)
+    if taken:
+        sentences.append(f"If it is taken: {_if_taken(taken, point, verdict)}.")
+    elif point and point.plies > 1 and point.phrase != WINNING_MATERIAL:
+        sentences.append(f"Best play: {line_to_point(best, 1, point)}.")
+    if (result := _result(analysis)) and not sentences[-1].endswith(" is winning."):
+        sentences.append(result)
+    sentences += _comparison(analysis, alternative)
     motifs = [idea.motif for idea in ideas] + ([point.motif] if point and point.motif else [])
     line = analysis.line.moves[: best_point.plies if best_point else SHOWN_PLIES]
     return Explanation(tuple(sentences), tuple(dict.fromkeys(motifs)), tuple(line))
@@ -71,7 +95,7 @@ def _describe_move(analysis: MoveAnalysis, taken: Variation | None) -> str:
     board, move, offer, piece = analysis.board, analysis.move, analysis.offer, analysis.offered
     if move.promotion and move.promotion != chess.QUEEN:
         return f"Promotes to {_with_article(move.promotion)}"
-    if piece and offer.capture and offer.given > 0 and (offer.sacrifice or piece == chess.PAWN):
+    if piece and offer.capture and (offer.sacrifice or _is_gambit(analysis)):
         square = chess.parse_square(offer.capture[2:4])
         if taken and square != move.to_square and len(taken) > 2 and taken.gain(3) >= 0:
             # Taking it costs as much at once, so nothing is really given up.
@@ -89,18 +113,37 @@ def _describe_move(analysis: MoveAnalysis, taken: Variation | None) -> str:
     return "A quiet retreat" if advance * (1 if board.turn else -1) < 0 else "A quiet move"
 
 
+def _is_gambit(analysis: MoveAnalysis) -> bool:
+    """A pawn that happens to hang elsewhere is worth a mention only if best play takes it."""
+    capture = analysis.offer.capture
+    if analysis.quiet or analysis.offered != chess.PAWN or not capture:
+        return False
+    return capture[2:4] == analysis.uci[2:4] or analysis.line.moves[1:2] == [capture]
+
+
 def _ideas(analysis: MoveAnalysis, best: Variation, taken: Variation | None) -> list[Idea]:
     """At most two: what the move does or threatens at once, and what it prepares."""
-    threat = _threat(analysis)
     direct = [*ideas_at(best, 0), *(ideas_at(taken, 0) if taken else ())]
     prepared = preparations(taken or best)
-    if threat and threat.motif is Motif.MATE_THREAT:
-        direct.insert(0, threat)
-    elif threat and not prepared:
-        direct.append(threat)
-    if direct:  # The king's cover is a last resort, for a move with no sharper idea.
-        prepared = [idea for idea in prepared if idea.motif is not Motif.KING_EXPOSED]
+    if threat := _threat(analysis):
+        assert analysis.threat is not None
+        if 0 < (analysis.threat.mate or 0) <= _IMMINENT_MATE:
+            direct.insert(0, threat)
+        elif all(idea.motif is Motif.KING_EXPOSED for idea in prepared):
+            direct.append(threat)
+    if direct:
+        # The king's cover is a last resort, and a pinned piece that takes is not also deflected.
+        pins = direct[0].motif is Motif.PIN
+        needless = (Motif.KING_EXPOSED, Motif.DEFLECTION) if pins else (Motif.KING_EXPOSED,)
+        prepared = [idea for idea in prepared if idea.motif not in needless]
     return [*direct[:1], *prepared[:1]]
+
+
+def _set_up(point: Payoff | None) -> list[Idea]:
+    """For a move with no idea of its own, the one that its line leads to."""
+    if point and point.motif and point.plies > 1:
+        return [Idea(point.motif, f"setting up {_SET_UP[point.motif]}")]
+    return []
 
 
 def _threat(analysis: MoveAnalysis) -> Idea | None:
@@ -108,27 +151,34 @@ def _threat(analysis: MoveAnalysis) -> Idea | None:
     threat = analysis.threat
     if threat is None or threat.chance - analysis.next_best.chance < INACCURACY:
         return None
-    line = Variation(analysis.after_pass, threat.moves)
-    first = line.san(0)
-    if 0 < (mate := threat.mate or 0) <= _MAX_THREATENED_MATE and line.boards[-1].is_checkmate():
-        said = f"mate with {first[:-1]}" if len(line) == 1 else f"{first} and mate in {mate}"
-        return Idea(Motif.MATE_THREAT, f"threatening {said}")
+    line = Variation(board := analysis.after_pass, threat.moves)
+    first, target, mate = line.san(0), line.moves[0].to_square, threat.mate or 0
+    if mate == 1 and line.boards[1].is_checkmate():
+        return Idea(Motif.MATE_THREAT, f"threatening mate with {first[:-1]}")
+    mates = 0 < mate <= _MAX_THREATENED_MATE and line.boards[-1].is_checkmate()
+    if mates and board.piece_type_at(target) != chess.QUEEN:
+        return Idea(Motif.MATE_THREAT, f"threatening mate in {mate} with {first}")
+    if worth(board, target) > 1 and exchange_gain(board, target) >= MIN_PRIZE:
+        is_new = exchange_gain(analysis.board, target) < MIN_PRIZE
+        return Idea(Motif.THREAT, f"attacking {piece_name(board, target)}") if is_new else None
     point = payoff(line, start=0)
-    if not point or point.plies > _MAX_THREAT_PLIES:
+    if analysis.accepted or not point or point.plies > _MAX_THREAT_PLIES:
         return None
     moves = " and ".join(line.san(ply) for ply in range(0, point.plies, 2))
-    tail = "" if point.motif is Motif.PROMOTION else f", {point.phrase}"
-    return Idea(point.motif or Motif.THREAT, f"threatening {moves}{tail}")
+    if point.motif is Motif.PROMOTION:
+        return Idea(point.motif, f"threatening to promote with {moves}")
+    if point.motif or line.is_forcing(0):
+        return Idea(point.motif or Motif.THREAT, f"threatening {moves}, {point.phrase}")
+    return None
 
 
 def _if_taken(taken: Variation, point: Payoff | None, verdict: EngineLine) -> str:
     """The audience wants to know why it cannot be taken, even if best play declines it."""
-    text = line_to_point(taken, 1, point)
-    if (verdict.mate or 0) > 0 and not text.split(",")[0].endswith("#"):
-        text = f"{taken.written(1, SHOWN_PLIES)}, and mate follows"
-    elif not point and len(taken) >= SHOWN_PLIES:
-        text += _standing(taken, verdict)
-    return f"If it is taken: {text}."
+    if (verdict.mate or 0) > 0 and not (point and taken.boards[point.plies].is_checkmate()):
+        return f"{taken.written(1, SHOWN_PLIES)}, and mate follows"
+    if point or len(taken) < SHOWN_PLIES:
+        return line_to_point(taken, 1, point)
+    return taken.written(1, SHOWN_PLIES) + _standing(taken, verdict)
 
 
 def _standing(taken: Variation, verdict: EngineLine) -> str:
@@ -145,18 +195,22 @@ def _standing(taken: Variation, verdict: EngineLine) -> str:
     return ""
 
 
-def _describe_result(analysis: MoveAnalysis, alternative: Alternative) -> Iterator[str]:
+def _result(analysis: MoveAnalysis) -> str | None:
+    line = analysis.line
+    if (mate := line.mate or 0) > 0:
+        return "It is checkmate." if mate == 1 else f"It forces mate in {mate}."
+    if line.mover_cp >= _DECISIVE_CP:
+        return "It wins."
+    saves = analysis.next_best.mover_cp <= -_DECISIVE_CP and line.mover_cp > -_LEVEL_CP
+    return "It saves the game." if saves else None
+
+
+def _comparison(analysis: MoveAnalysis, alternative: Alternative) -> Iterator[str]:
     line, other = analysis.line, alternative.line
-    if (mate := line.mate or 0) > 1:
-        yield f"It forces mate in {mate}."
-    elif line.mover_cp >= _DECISIVE_CP:
-        yield "It wins."
-    elif analysis.next_best.mover_cp <= -_DECISIVE_CP and line.mover_cp > -_LEVEL_CP:
-        yield "It saves the game."
     san = analysis.board.san(chess.Move.from_uci(other.uci))
     if line.chance - other.chance >= INACCURACY:
         yield f"The {alternative.role}, {san}, {_describe_alternative(other, line)}."
-    elif not mate:
+    elif not line.mate:
         yield f"Stockfish rates it about as highly as {san}."
 
 
