@@ -53,7 +53,8 @@ def build_examples(
         turn = label.turn
         try:
             admitted = _reaches_study(turn, reference, searches.search)
-            if eligible_only and not admitted:
+            # An unmarked move stands for live ones, so it matters only if it would be scored.
+            if not admitted and (eligible_only or not label.glyph):
                 return None
             analysis = analyse_move(turn, turn.played, reference.predictor, searches.search)
         except EngineError as error:

@@ -22,7 +22,7 @@ BRILLIANT, GOOD, BAD = ("!!",), ("!", "!?"), ("?!", "?", "??")
 _SAME_GAME_PLIES = 24
 _COLUMNS = ("source", "split_group", "start_fen", "moves_before", "move", "glyph")
 # Negatives for each brilliant move. The unmarked ones are sacrifices, as most live ones will be.
-_GOOD_EACH, _UNMARKED_EACH = 2.1, 0.5
+_GOOD_EACH, _UNMARKED_EACH = 2.1, 0.25
 
 
 class Label(NamedTuple):
