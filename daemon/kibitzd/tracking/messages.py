@@ -7,7 +7,7 @@ from kibitzd_models.game import Game, Turn
 from kibitzd_pipelines.events import Calls
 
 GAME, REPLAY = "game", "replay"
-# How the names begin of sources whose games are not being played on Lichess.
+# Name prefixes of the sources whose games are not being played on Lichess.
 OFFLINE = ("broadcast:", "pgn:", REPLAY)
 
 
@@ -22,7 +22,7 @@ class Feed(NamedTuple):
 
     @property
     def featured(self) -> bool:
-        """Whether the user asked for this very game, and not for a crowd that it is in."""
+        """Whether the user asked for this game or player, as opposed to a whole event or list."""
         return self.source.startswith(("tv:", "@", GAME))
 
 
@@ -65,7 +65,7 @@ class NoHistory(NamedTuple):
 
 
 class Dropped(NamedTuple):
-    """No more will be heard of this game. If it comes up again, it is a new one."""
+    """No more updates will come for this game. If it comes up again, it is a new one."""
 
     game_id: str
     for_good: bool = False  # unless this is set, in which case it is ignored
@@ -76,7 +76,7 @@ SourceUpdate = Snapshot | Pairing | PositionUpdate | Ending | NoHistory | Droppe
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """Something new about a game. `game` is how it stood after the report that brought it."""
+    """Something new about a game. `game` is how it stood after the update that brought it."""
 
     game: Game
     feed: Feed
@@ -89,7 +89,7 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class HeadersChanged(Change):
-    was: Game | None  # None if this is the first word of the game
+    was: Game | None  # None if the game is new
     partial: bool
 
 
@@ -103,7 +103,7 @@ class ToMove(Change):
 class Moved(Change):
     """Ply number `plies` was played."""
 
-    backfilled: bool = False  # well before it was heard of
+    backfilled: bool = False  # well before kibitzd saw it
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +133,6 @@ class Ended(Change):
 
 
 class GameAbandoned(Change):
-    """The game went out of sight without ending."""
+    """The game is no longer followed, though it has not ended."""
 
     __slots__ = ()

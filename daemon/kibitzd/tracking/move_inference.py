@@ -25,7 +25,7 @@ def read_position(fen: str, chess960: bool) -> chess.Board | None:
     """None if the FEN is broken, or does not say whose move it is."""
     fields = fen.split()
     if len(fields) == 2:
-        fields.append("KQkq")  # Rights that the pieces's places rule out are ignored.
+        fields.append("KQkq")  # Rights that the pieces' places rule out are ignored.
     try:
         return chess.Board(" ".join(fields), chess960=chess960) if len(fields) > 1 else None
     except ValueError:

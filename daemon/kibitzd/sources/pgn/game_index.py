@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kibitzd.sources.pgn.game_ids import EarlierGames, GameIds
-from kibitzd.sources.pgn.game_matching import OVERWRITTEN, match_games, tags_of
+from kibitzd.sources.pgn.game_matching import OVERWRITTEN, match_by_tags, match_corrected, tags_of
 from kibitzd_models.game import Game
 
 
@@ -33,13 +33,12 @@ class PgnGameIndex:
             place: game for place, game in news.items() if not game.id or latest[game.id] == place
         }
         seen = self._take_unchanged(news)
-        self._ids.look_up(game for game in news.values() if game.over and not game.id)
         ids = self._identify(news, seen, cautious)
         if cautious:
             sure = {place: id_ for place, id_ in ids.items() if self._continues(id_, news[place])}
             if self.games.keys() - seen - set(sure.values()):
                 news, ids = {place: news[place] for place in sure}, sure
-        self._name_the_rest(news, ids)
+        ids |= {place: self._ids.fresh(game) for place, game in _without(news, ids).items()}
         self.missing = self.games.keys() - seen - set(ids.values())
         changed = []
         for place, game in news.items():
@@ -82,21 +81,20 @@ class PgnGameIndex:
             return [game for game in self.games.values() if game.id not in taken]
 
         ids = {place: game.id for place, game in news.items() if game.id}
-        # These go last, or an old game could be taken for a running one that began alike.
-        finished_before = self._ids.identical(_without(news, ids))
-        ids |= match_games(unmatched(), _without(news, ids | finished_before))
+        # Copies of old games are set aside, or one could pass for a running game that began alike.
+        self._ids.look_up(game for game in _without(news, ids).values() if game.over)
+        copies = self._ids.identical(_without(news, ids))
+        ids |= match_by_tags(unmatched(), _without(news, ids | copies))
         running = [game for game in unmatched() if not game.over]
-        for place, game_id in match_games(running, {p: news[p] for p in finished_before}).items():
+        for place, game_id in match_by_tags(running, {p: news[p] for p in copies}).items():
             if self._continues(game_id, news[place]):
-                del finished_before[place]
+                del copies[place]
                 ids |= {} if cautious else {place: game_id}
-        return ids | finished_before
-
-    def _name_the_rest(self, news: dict[int, Game], ids: dict[int, str]) -> None:
-        if any(not game.over for game in _without(news, ids).values()):
+        ids |= copies
+        if not all(game.over for game in _without(news, ids).values()):
             self._ids.look_up(_without(news, ids).values())
         ids |= self._ids.returned(_without(news, ids), set(ids.values()))
-        ids |= {place: self._ids.fresh(game) for place, game in _without(news, ids).items()}
+        return ids | match_corrected(unmatched(), _without(news, ids))
 
     def _continues(self, game_id: str, new: Game) -> bool:
         old = self.games.get(game_id, new)

@@ -32,13 +32,16 @@ class _Group(NamedTuple):
     news: list[tuple[int, Game]]  # with their places in the file
 
 
-def match_games(olds: Iterable[Game], news: Mapping[int, Game]) -> dict[int, str]:
-    """The id of each new game that the file's last version had. `news` is by place in the file."""
-    rules = [
-        _Rule(_same_tags_of_old, lambda new, _: [(tags_of(new), new.over)]),
-        _Rule(_correctable, _likenesses),
-        _Rule(_renamable, lambda new, _: [_table(new)]),
-    ]
+def match_by_tags(olds: Iterable[Game], news: Mapping[int, Game]) -> dict[int, str]:
+    """The id of each new game whose tags are unchanged. `news` is by place in the file."""
+    present = set(map(tags_of, news.values()))
+    olds = (old for old in olds if tags_of(old) in present)
+    return _match(olds, news, [_Rule(_same_tags_of_old, _same_tags_of_new)])
+
+
+def match_corrected(olds: Iterable[Game], news: Mapping[int, Game]) -> dict[int, str]:
+    """The same, for games whose tags have been corrected."""
+    rules = [_Rule(_correctable, _likenesses), _Rule(_renamable, lambda new, _: [_table(new)])]
     return _match(olds, news, rules)
 
 
@@ -48,10 +51,11 @@ def match_returned(departed: Iterable[Game], news: Mapping[int, Game]) -> dict[i
 
 
 def tags_of(game: Game) -> Hashable:
-    return *_table(game), game.date, game.white.name, game.black.name
+    """Those that name a game. The board is not among them, as release 0.1.0 stored none."""
+    return game.event, game.date, game.round, game.white.name, game.black.name
 
 
-def _table(game: Game) -> tuple[str | None, ...]:
+def _table(game: Game) -> Hashable:
     return game.event, game.round, game.board_label
 
 
@@ -59,9 +63,13 @@ def _same_tags_of_old(old: Game, shared: int) -> Iterator[Hashable]:
     """A game unlike a finished one is a rematch, unless it is that round's corrected score."""
     rematch = old.over and shared < min(_DISTINCTIVE_PLIES, len(old.moves) / 2)
     if not rematch:
-        yield tags_of(old), False
+        yield tags_of(old), old.board_label, False
     if not rematch or old.round:
-        yield tags_of(old), True
+        yield tags_of(old), old.board_label, True
+
+
+def _same_tags_of_new(new: Game, _: int) -> Iterator[Hashable]:
+    return ((tags_of(new), board, new.over) for board in (new.board_label, None))
 
 
 def _correctable(old: Game, shared: int) -> Iterator[Hashable]:
@@ -110,16 +118,18 @@ def _returnable(old: Game, shared: int) -> Iterator[Hashable]:
         yield from ((key, True) for key in _pairings(old, shared))
         if distinctive:
             yield tags_of(old), False
+    if old.round and old.date:
+        yield "shortened", tags_of(old)
 
 
 def _return_keys(new: Game, shared: int) -> Iterator[Hashable]:
-    return ((key, new.over) for key in _pairings(new, shared))
+    yield from ((key, new.over) for key in _pairings(new, shared))
+    if new.over and shared == len(new.moves):
+        yield "shortened", tags_of(new)
 
 
 def _pairings(game: Game, shared: int) -> Iterator[Hashable]:
     yield tags_of(game)
-    # Release 0.1.0 stored no board, and cut some tags short.
-    yield game.event, game.round, game.date, game.white.name, game.black.name
     if shared:
         yield game.round, game.date, _surnames(game)
     if shared >= _DISTINCTIVE_PLIES:

@@ -231,12 +231,20 @@ def test_a_game_that_another_file_finished_first_still_ends_in_this_one():
     [
         ("brackets-in-tags", lambda game: replace(game, event=game.event.partition("]")[0])),
         ("plus-minus-glyph", lambda game: replace(game, moves=game.moves[:14], board_label=None)),
+        ("cyrillic-pieces", lambda game: replace(game, moves=(*game.moves, "c2c4", "e7e6"))),
     ],
 )
 def test_a_game_that_the_last_release_misread_keeps_its_id(name, as_stored):
     text = (CASES / f"{name}.pgn").read_text().partition("\n\n[Event")[0]
     stored = replace(as_stored(game_of(text)), id="stored")
     assert list(Follower(earlier_run(finished=[stored])).show(text).changes) == ["stored"]
+
+
+def test_a_running_game_stored_without_its_board_is_not_taken_by_one_that_began_alike():
+    ours, other = scripted(OPERA), scripted(OPERA, white="Cy", black="Di")
+    stored = replace(game_of(ours.pgn(4, Round="1.1")), id="stored", board_label=None)
+    text = other.pgn(4, Round="1.1") + ours.pgn(3, Round="1.1")
+    assert Follower(earlier_run([stored])).show(text).changes["stored"][0].game.white.name == "Ann"
 
 
 class Move(str):
