@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import aiohttp
@@ -41,12 +42,14 @@ class Heard(msgspec.Struct):
     game: str = ""
     ply: int = 0
     stage: str = ""
+    nodes: int | None = None
 
 
 class Rig:
     def __init__(self, process, site):
         self._process, self._site = process, site
         self.counts, self.late_s = Counter(), defaultdict(list)
+        self.nodes = {}  # of the latest analysis, by game
         self.awaited = {}  # when each position was sent, by game, ply and stage
 
     def send(self, line):
@@ -59,6 +62,8 @@ class Rig:
             *lines, rest = (rest + chunk).split(b"\n")
             for event in map(decode, lines):
                 self.counts[event.type] += 1
+                if event.type == "analysis":
+                    self.nodes[event.game] = event.nodes
                 if sent := self.awaited.pop((event.game, event.ply, event.stage), None):
                     self.late_s[event.stage].append(now - sent)
 
@@ -138,6 +143,7 @@ def daemon(settings):
     from kibitzd.config import Settings
     from kibitzd.runtime.logs import configure_logs
     from kibitzd.tracking.messages import Feed, PositionUpdate, Snapshot
+    from kibitzd_models.game import Pool
     from kibitzd_models.io.lichess_json import decode_game
 
     async def source(ingest):
@@ -151,7 +157,10 @@ def daemon(settings):
                 ingest.receive(PositionUpdate(feed, line.id, line.fen, line.lm, line.wc, line.bc))
             else:
                 await ingest.wait_for_room()
-                ingest.receive(Snapshot(feed, decode_game(line.export).read().game))
+                game = decode_game(line.export).read().game
+                if game.speed == "classical":  # It then gets the first search of a broadcast game.
+                    game = replace(game, pool=Pool.OTHER)
+                ingest.receive(Snapshot(feed, game))
 
     _export_gc_metrics()
     configure_logs("text")

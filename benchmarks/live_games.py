@@ -59,7 +59,7 @@ class Crowd:
             self._tables.append(self._begin(game, self._rng.randrange(len(game.moves))))
             await asyncio.sleep(0)
 
-    async def play(self, moves_per_s, seconds, stage="intuition", *, evenly=False):
+    async def play(self, moves_per_s, seconds, *stages, evenly=False):
         """Moves come when they are due, whether or not the daemon keeps up."""
         rig, end = self._rig, (due := time.monotonic()) + seconds
         for turn in itertools.count():
@@ -70,7 +70,7 @@ class Crowd:
             board = turn % len(self._tables)
             (table := self._tables[board]).move()
             line, over = table.position(), table.plies == len(table.game.moves)
-            if not over:
+            for stage in () if over else stages or ["intuition"]:
                 rig.awaited[table.id, table.plies + 1, stage] = time.monotonic()
             rig.send(line)
             self.moves += 1

@@ -11,6 +11,7 @@ import msgspec
 import platformdirs
 from msgspec import Meta
 
+from kibitzd_models.engine.ladder import EffortName
 from kibitzd_models.errors import InputError
 from kibitzd_models.game.time_control import possible_time_controls
 from kibitzd_models.io.conventions import Conventions, DateOrder
@@ -45,6 +46,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     batch_wait_ms: Annotated[float, Meta(ge=0, le=1000)] = 5
     engine: str | bool = True
     engines: Count | None = None
+    effort: EffortName | Annotated[int, Meta(ge=1, le=10**12)] | None = None
 
     fair_play: bool = True
     alert_budget: Annotated[float, Meta(gt=0)] | None = None
@@ -186,7 +188,14 @@ def _convert(name: str, value: Any, where: str) -> Any:
         value = value.replace(",", " ").split()
     if name == "engine" and str(value).lower() in ("true", "false", "1", "0"):
         value = str(value).lower() in ("true", "1")
+    if name == "effort" and isinstance(value, str) and re.fullmatch(r"\d[\d,_]{0,20}", value):
+        value = int(re.sub("[,_]", "", value))
     try:
         return msgspec.convert(value, _TYPES[name], strict=False)
     except msgspec.ValidationError as error:
+        if name == "effort":
+            raise InputError(
+                f"{where} cannot be {value!r:.200}; "
+                "use quick, normal, deep or a number of nodes, such as 1000000"
+            ) from error
         raise InputError(f"{where} cannot be {value!r:.200}: {error}") from error

@@ -36,8 +36,8 @@ class Maintenance:
     def log_summary(self, state: str, **now: int) -> None:
         service, counts = self._service, self._service.recorder.counts
         totals = {"games": counts["game_started"], "moves": counts["move"]}
-        if search_queue := service.search_queue:
-            totals |= {"searched": search_queue.searched, "shed": search_queue.shed}
+        if analysis := service.analysis:
+            totals |= {"searched": analysis.searched, "shed": analysis.shed}
         if (analysis_queue := service.recorder.analysis_queue) is not None:
             totals["games_to_examine"] = len(analysis_queue)
         log.info(state, **now, **totals)

@@ -10,23 +10,34 @@ from typing import ParamSpec, TypeVar
 from kibitzd.analysis import predictions
 from kibitzd.analysis.assistance_worker import AssistanceWorker
 from kibitzd.analysis.batcher import Batcher
-from kibitzd.analysis.search_queue import SearchQueue
+from kibitzd.analysis.fair_share import FairShareSearcher
+from kibitzd.analysis.live_analysis import LiveAnalysis
+from kibitzd.analysis.messages import Predicted
+from kibitzd.analysis.move_analyser import MoveAnalyser
+from kibitzd.analysis.position_analyser import PositionAnalyser
+from kibitzd.analysis.replay_analysis import ReplayAnalysis
+from kibitzd.analysis.scheduler import SearchScheduler
+from kibitzd.analysis.what_if import search_once
 from kibitzd.config import Settings
+from kibitzd.output.event_builder import EventBuilder
 from kibitzd.output.recorder import Recorder
 from kibitzd.runtime.stage_timer import StageTimer
 from kibitzd.sources.ingest import Ingest
-from kibitzd.tracking.messages import Change
+from kibitzd.tracking.messages import Change, Feed, ToMove
 from kibitzd.tracking.recovery import Recovery
+from kibitzd_models.brilliance.detector import BrillianceDetector
+from kibitzd_models.engine.ladder import SearchLimit
 from kibitzd_models.engine.pool import EnginePool
 from kibitzd_models.failures import FailureCounter
 from kibitzd_models.game import Game
 from kibitzd_models.predictors.bundle import ModelBundle
-from kibitzd_models.predictors.registry import load_classifier
+from kibitzd_models.predictors.registry import load_classifier, reference_model
 from kibitzd_models.predictors.scorer.opening_book import position_keys
 from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_models.rules.fast_board import FastBoard
 from kibitzd_models.rules.notation import has_legal_move
+from kibitzd_pipelines.events import Event
 from kibitzd_pipelines.storage.journal import Journal
 
 Source = Callable[[Ingest], Awaitable[object]]
@@ -53,9 +64,7 @@ class Service:
         self.prediction_failures = FailureCounter()
         # Each is called when the journal has grown, on the thread that wrote it.
         self.listeners: list[Callable[[], object]] = []
-        self._bundles: dict[
-            str, ModelBundle
-        ] = {}  # An earlier one still refines its own predictions.
+        self._bundles: dict[str, ModelBundle] = {}  # every one that has been in use, by name
         self.switch_to(bundle)
         self.personalizer = Personalizer(ProfileStore(settings.profiles))
         self.personalizer.refresh()
@@ -73,11 +82,15 @@ class Service:
         self._recovery = Recovery(journal)
         self._changes = Batcher[Change](settings.batch_size, settings.batch_wait_ms / 1000)
         self.ingest = Ingest(self._changes, self._recovery, self.timer)
-        self.search_queue = None
-        if pool:
-            classifier, tracker = load_classifier(settings.heads_folder), self.ingest.tracker
-            self.search_queue = SearchQueue(
-                self._bundles, pool, classifier, tracker, self._changes.put
+        self.scheduler = SearchScheduler(pool) if pool else None
+        self.analysis: LiveAnalysis | ReplayAnalysis | None = None
+        if pool and self.scheduler:
+            self._positions, moves = self._analysers(pool)
+            engine_work = self.scheduler, self._positions, moves
+            self.analysis = (
+                ReplayAnalysis(*engine_work)
+                if exhaustive
+                else LiveAnalysis(*engine_work, self.ingest.tracker, self._changes.put)
             )
         self._worker = ThreadPoolExecutor(1, "intuition")
         self._stopping = asyncio.Event()
@@ -91,9 +104,25 @@ class Service:
     @property
     def idle(self) -> bool:
         """Whether all that has been heard is analysed and journalled."""
-        calculating = self.search_queue and self.search_queue.outstanding
+        searching = self.analysis and self.analysis.outstanding
         examining = self.recorder.analysis_queue and self.recorder.analysis_queue.fresh
-        return not (self._changes or self._in_hand or calculating or examining)
+        return not (self._changes or self._in_hand or searching or examining)
+
+    @property
+    def has_engine(self) -> bool:
+        return self.pool is not None
+
+    async def analyse_position(self, game: Game, step: int | None) -> list[Event]:
+        """The events for the position at the end of a made-up game. Nothing is journalled.
+
+        With no `step` there is only the intuition. Step 0 adds the refined prediction, and a later
+        one the analysis at that step of the ladder.
+        """
+        to_move: list[Change] = [ToMove(game, Feed("what-if"), len(game.moves))]
+        found = await self.in_worker(self._predict, to_move)
+        if self.scheduler and step is not None and found and isinstance(found[0], Predicted):
+            found += await search_once(self.scheduler, self._positions, found[0], step)
+        return list(filter(None, map(EventBuilder(self.settings.top_moves).build, found)))
 
     def switch_to(self, bundle: ModelBundle) -> None:
         """From the next batch on."""
@@ -113,6 +142,8 @@ class Service:
                 for helper in helpers:
                     helper.cancel()
                 await asyncio.wait(helpers)
+                if self.scheduler:
+                    await self.scheduler.close()
                 self._changes.close()
 
     async def in_worker(
@@ -125,14 +156,26 @@ class Service:
         finally:
             self._in_hand -= 1
 
+    def _analysers(self, pool: EnginePool) -> tuple[PositionAnalyser, MoveAnalyser]:
+        settings = self.settings
+        effort = settings.effort or ("normal" if self._exhaustive else None)
+        limit = SearchLimit.of(effort) if effort else SearchLimit()
+        classifier = load_classifier(settings.heads_folder)
+        detector = BrillianceDetector(reference_model().scorer, classifier, pool.engine_name)
+        return (
+            PositionAnalyser(self._bundles, detector, limit, pool.engine_name, settings.top_moves),
+            MoveAnalyser(detector, limit),
+        )
+
     def _helpers(self, source: Source) -> Iterator[Job]:
         yield self._feed(source)
-        if self.search_queue:
-            yield self.search_queue.run()
-        search_queue, analysis_queue = self.search_queue, self.recorder.analysis_queue
-        if self.pool and search_queue and analysis_queue is not None:
-            yield AssistanceWorker(self.pool.search).run(
-                lambda: bool(analysis_queue) and not search_queue.has_urgent_work,
+        if isinstance(self.analysis, LiveAnalysis):
+            yield self.analysis.run()
+        analysis_queue = self.recorder.analysis_queue
+        if self.pool and self.scheduler and analysis_queue is not None:
+            searcher = self.pool.search if self._exhaustive else FairShareSearcher(self.scheduler)
+            yield AssistanceWorker(searcher).run(
+                lambda: bool(analysis_queue),
                 partial(self.in_worker, analysis_queue.next),
                 lambda case, evidence: self.in_worker(self.recorder.complete, case, evidence),
             )
@@ -146,14 +189,14 @@ class Service:
     async def _analyse(self) -> None:
         async for changes in self._changes:
             self._in_hand += 1
-            search_queue = None if self._stopping.is_set() else self.search_queue
-            if search_queue and self._exhaustive:
-                batch = await search_queue.complete(await self.in_worker(self._predict, changes))
+            analysis = None if self._stopping.is_set() else self.analysis
+            if isinstance(analysis, ReplayAnalysis):
+                batch = await analysis.complete(await self.in_worker(self._predict, changes))
                 await self.in_worker(self.recorder.record, batch)
             else:
                 batch = await self.in_worker(self._predict_and_record, changes)
-                if search_queue:
-                    search_queue.schedule(batch)
+                if analysis and not self._stopping.is_set():
+                    analysis.schedule(batch)
             self._in_hand, self.batches = self._in_hand - 1, self.batches + 1
 
     def _predict(self, changes: list[Change]) -> list[Change]:

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
-from kibitzd.tracking.messages import REPLAY, Change
+from kibitzd.tracking.messages import REPLAY, Change, Feed
 from kibitzd_models.brilliance.detector import Brilliancy
 from kibitzd_models.brilliance.trap import Trap
 from kibitzd_models.engine.judgement import Judgement
+from kibitzd_models.engine.ladder import Step
 from kibitzd_models.engine.stockfish import EngineLine
+from kibitzd_models.game import Game
+from kibitzd_models.predictors.heads import Outlook
 from kibitzd_models.predictors.protocol import Forecast
-from kibitzd_pipelines.events import Stage
+from kibitzd_pipelines.events import FlagType, Stage
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +21,9 @@ class Predicted(Change):
     current: bool  # the move was not yet known
     refined: bool = False
     reference: Forecast | None = None  # without the player's profile, if the forecast has it
-    best: EngineLine | None = None  # Stockfish's, once it is refined
+    # Once it is refined: Stockfish's choice, and what follows from the odds.
+    best: EngineLine | None = None
+    outlook: Outlook | None = None
 
     @property
     def stage(self) -> Stage:
@@ -30,10 +35,22 @@ class Predicted(Change):
 
 
 @dataclass(frozen=True, slots=True)
+class Analysed(Change):
+    """A step of the ladder, for the position after `plies`."""
+
+    model: str
+    engine_name: str
+    step: Step
+    forecast: Forecast
+    outlook: Outlook
+
+
+@dataclass(frozen=True, slots=True)
 class Judged(Change):
     """Of ply number `plies`."""
 
     judgement: Judgement
+    revised: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +65,14 @@ class ProspectFound(Change):
     """What awaits the player to move after `plies`."""
 
     prospect: Brilliancy | Trap
+
+
+@dataclass(frozen=True, slots=True)
+class FlagWithdrawn(Change):
+    ply: int
+    flag: FlagType
+
+
+def place(change: Change) -> tuple[Game, Feed, int]:
+    """The first arguments of another change about the same point in the game."""
+    return change.game, change.feed, change.plies

@@ -3,6 +3,7 @@
 import os
 import weakref
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal, TypedDict, Unpack, overload
@@ -13,7 +14,7 @@ import chess.pgn
 
 from kibitzd.config import Settings
 from kibitzd_models.engine.pool import EnginePool
-from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, EngineLine, find_stockfish
+from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, EngineLine, Query, find_stockfish
 from kibitzd_models.errors import EngineError, InputError
 from kibitzd_models.game import Turn, player_key
 from kibitzd_models.io.python_chess import AnyPosition, read_turns, with_mover
@@ -176,7 +177,8 @@ class Model:
     def _refined(
         self, turns: Sequence[Turn], forecasts: Sequence[Forecast], pool: EnginePool
     ) -> list[Prediction]:
-        predictions, searches = [], (found.result() for found in list(map(pool.submit, turns)))
+        with ThreadPoolExecutor(pool.size) as threads:
+            predictions, searches = [], list(threads.map(pool.search, map(Query.of, turns)))
         for turn, forecast, search in zip(turns, forecasts, searches, strict=True):
             refined = self._bundle.refine(turn, forecast, search)
             prediction = _with_engine(_prediction(turn, refined or forecast), turn, search[-1][0])

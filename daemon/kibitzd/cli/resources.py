@@ -11,7 +11,7 @@ import torch
 from kibitzd.config import Settings
 from kibitzd_models.engine.pool import EnginePool
 from kibitzd_models.engine.search_cache import SearchCache
-from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, find_stockfish
+from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, MEASURED_ENGINES, find_stockfish
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
 from kibitzd_models.io.game_files import find_files, read_games
@@ -51,9 +51,7 @@ def open_model(settings: Settings) -> ModelBundle:
     return bundle
 
 
-def open_engines(
-    settings: Settings, stack: ExitStack, default_size: int, *, spare: bool = False
-) -> EnginePool | None:
+def open_engines(settings: Settings, stack: ExitStack, default_size: int) -> EnginePool | None:
     if settings.engine is False:
         return None
     path = find_stockfish(None if settings.engine is True else settings.engine)
@@ -62,8 +60,15 @@ def open_engines(
             "no Stockfish, so no refined predictions, judgements or brilliance", fix=HOW_TO_INSTALL
         )
         return None
-    pool = EnginePool(path, settings.engines or default_size, spare=spare)
-    return stack.enter_context(closing(pool))
+    pool = stack.enter_context(closing(EnginePool(path, settings.engines or default_size)))
+    if pool.engine_name not in MEASURED_ENGINES:
+        log.warning(
+            "kibitzd has not been measured with this engine, so its odds, marks and flags may be "
+            "less accurate than stated",
+            engine=pool.engine_name,
+            measured=" and ".join(MEASURED_ENGINES),
+        )
+    return pool
 
 
 def open_searches(settings: Settings, stack: ExitStack) -> SearchCache | None:

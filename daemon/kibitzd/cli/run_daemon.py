@@ -47,9 +47,7 @@ def run_daemon(
         brief = exhibition and settings.web and not exhaustive and sys.stdout.isatty()
         outputs, run_began = Outputs(settings, journal, stack, brief=brief), journal.last_seq
         server = stack.enter_context(closing(WebServer(settings))) if settings.web else None
-        engines = cores() if exhaustive else max(1, min(_MAX_LIVE_ENGINES, cores() - 1))
-        # A deep search takes a second, which a featured game's next position cannot wait.
-        pool = open_engines(settings, stack, engines, spare=not exhaustive)
+        pool = open_engines(settings, stack, cores() if exhaustive else _live_engines())
         log.info("loading the model; the first start also compiles it, which takes about a minute")
         bundle = open_model(settings)
         if pool and not bundle.heads.refiner:
@@ -77,6 +75,7 @@ def run_daemon(
                     model=bundle.name,
                     device="gpu" if bundle.on_gpu else "cpu",
                     engines=f"{pool.size} x {pool.engine_name}" if pool else "off",
+                    effort=settings.effort or ("normal" if exhaustive else "no limit"),
                     profiles=len(service.personalizer.profile_index),
                     data=str(settings.folder),
                 )
@@ -93,6 +92,11 @@ def run_daemon(
         if afterwards:
             afterwards(stack.enter_context(closing(JournalCursor(settings.folder, run_began))))
         return int(service.ingest.failed)
+
+
+def _live_engines() -> int:
+    """A core is left for the daemon, unless that would leave a long search no engine of its own."""
+    return min(cores(), max(2, cores() - 1), _MAX_LIVE_ENGINES)
 
 
 @contextmanager

@@ -81,9 +81,9 @@ def _annotate(before: chess.pgn.GameNode, node: chess.pgn.GameNode, event: PlyEv
                 node.comments.insert(0, f"[%eval {event.white_cp / 100:.2f}]")
             elif event.white_mate:
                 node.comments.insert(0, f"[%eval #{event.white_mate}]")
-            if event.verdict in _GLYPHS:
-                node.nags.add(_GLYPHS[event.verdict])
-                node.comments.append(f"{event.verdict.capitalize()}; {event.best_san} was best.")
+            if event.mark:
+                node.nags.add(_GLYPHS[event.mark])
+                node.comments.append(f"{event.mark.capitalize()}; {event.best_san} was best.")
         case events.Brilliance():
             node.nags.add(chess.pgn.NAG_BRILLIANT_MOVE)
             node.comments += event.reasons

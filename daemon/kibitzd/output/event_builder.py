@@ -1,19 +1,42 @@
 """Words each change as an event."""
 
 from dataclasses import dataclass
-from math import isnan
 
-from kibitzd.analysis.messages import BrilliancyFlagged, Judged, Predicted, ProspectFound
-from kibitzd.tracking.messages import REPLAY, Change, Corrected, Ended, HeadersChanged, Moved
+from kibitzd.analysis.messages import (
+    Analysed,
+    BrilliancyFlagged,
+    FlagWithdrawn,
+    Judged,
+    Predicted,
+    ProspectFound,
+)
+from kibitzd.output.event_fields import (
+    engine_choice,
+    if_thinking,
+    outcome,
+    round_probability,
+    round_seconds,
+)
+from kibitzd.tracking.messages import (
+    REPLAY,
+    Change,
+    ClockCorrected,
+    Corrected,
+    Ended,
+    GameAbandoned,
+    HeadersChanged,
+    Moved,
+)
 from kibitzd_models.brilliance.detector import Brilliancy
 from kibitzd_models.brilliance.trap import Trap
-from kibitzd_models.engine.stockfish import EngineLine
 from kibitzd_models.game import Game, Pool
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.rules.fast_board import FastBoard
 from kibitzd_models.rules.notation import unpack
 from kibitzd_pipelines import events
 from kibitzd_pipelines.events import Event, event_id
+
+_LINE_PLIES = 10
 
 
 @dataclass(slots=True)
@@ -36,6 +59,11 @@ class EventBuilder:
                 return self._move(change)
             case Predicted():
                 return self._prediction(change)
+            case Analysed():
+                return self._analysis(change)
+            case FlagWithdrawn(game=game, ply=ply, flag=flag):
+                fact = event_id(events.FlagWithdrawn, game.id, game.moves[: change.plies], flag)
+                return events.FlagWithdrawn(id=fact, game=game.id, ply=ply, flag=flag)
             case Judged():
                 return _judgement(change)
             case BrilliancyFlagged(game=game, plies=ply, brilliancy=brilliancy):
@@ -48,11 +76,16 @@ class EventBuilder:
                 return _trap(change, trap)
             case HeadersChanged():
                 return _header(change)
+            case ClockCorrected():
+                return _clock_correction(change)
         game = change.game
         self._boards.pop(game.id, None)
         if isinstance(change, Corrected):
             fact = event_id(events.Correction, game.id, game.moves, change.plies, game.result)
             return events.Correction(id=fact, game=game.id, keep_plies=change.plies)
+        if isinstance(change, GameAbandoned):
+            fact = event_id(events.GameAbandoned, game.id, game.moves)
+            return events.GameAbandoned(id=fact, game=game.id)
         if isinstance(change, Ended):
             fact = event_id(events.GameEnded, game.id, game.moves, game.result)
             return events.GameEnded(id=fact, game=game.id, result=game.result, reason=game.reason)
@@ -83,8 +116,8 @@ class EventBuilder:
             uci=uci,
             san=san,
             fen=at.fast_board.fen,
-            clock_s=_seconds(clock.left_s),
-            think_s=_seconds(think_s),
+            clock_s=round_seconds(clock.left_s),
+            think_s=round_seconds(think_s),
             predicted_p=None if p is None else round_probability(p),
             predicted_rank=rank,
             backfilled=change.backfilled,
@@ -104,8 +137,7 @@ class EventBuilder:
         if not change.refined and (usual := change.reference):
             places = (forecast.moves[top, None] == usual.moves).argmax(1)
             usual_p = list(map(round_probability, usual.p[places].tolist()))
-        assert forecast.outcome is not None
-        outcome = forecast.outcome.tolist()[:: 1 if at.fast_board.white_to_move else -1]
+        outlook, think_range_s = change.outlook, forecast.think_range_s
         return events.Prediction(
             id=event_id(
                 events.Prediction, game.id, game.moves[: change.plies], change.refined, change.model
@@ -119,12 +151,42 @@ class EventBuilder:
             moves=[
                 events.Preference(*fields) for fields in zip(ucis, sans, p, usual_p, strict=True)
             ],
-            think_s=_seconds(forecast.think_s),
-            outcome=events.Outcome(*map(round_probability, outcome)),
-            engine=change.best and _engine_choice(at.fast_board, change.best),
+            think_s=round_seconds(forecast.think_s),
+            think_range_s=think_range_s
+            and (round(think_range_s[0], 2), round(think_range_s[1], 2)),
+            outcome=outcome(at.fast_board, forecast),
+            engine=change.best and engine_choice(at.fast_board, change.best),
+            p_mistake=round_probability(outlook.p_mistake) if outlook else None,
+            if_thinking=if_thinking(at.fast_board, forecast, outlook, top.stop) if outlook else [],
             timely=change.timely,
             source=change.feed.source,
             lag_plies=change.feed.lag_plies,
+        )
+
+    def _analysis(self, change: Analysed) -> Event:
+        game, forecast, step = change.game, change.forecast, change.step
+        board, lines = self._at(change, change.plies).fast_board, {x.uci: x for x in step.lines}
+        odds = zip(map(unpack, forecast.moves.tolist()), forecast.p.tolist(), strict=True)
+        moves = []
+        for uci, p in [pair for pair in odds if pair[0] in lines][: self._top_moves]:
+            line = _fast_board(game, change.plies).line(lines[uci].moves[:_LINE_PLIES])
+            score = lines[uci].for_white(board.white_to_move)
+            moves.append(events.AnalysedMove(uci, line[0], round_probability(p), *score, line))
+        played = game.moves[: change.plies]
+        return events.Analysis(
+            id=event_id(events.Analysis, game.id, played, step.nodes, change.model),
+            game=game.id,
+            ply=change.plies + 1,
+            fen=board.fen,
+            model=change.model,
+            nodes=step.nodes,
+            depth=len(step.search),
+            engine_name=change.engine_name,
+            engine=engine_choice(board, step.lines[0]),
+            moves=moves,
+            outcome=outcome(board, forecast),
+            p_mistake=round_probability(change.outlook.p_mistake),
+            if_thinking=if_thinking(board, forecast, change.outlook, self._top_moves),
         )
 
 
@@ -132,9 +194,10 @@ def _fast_board(game: Game, plies: int) -> FastBoard:
     return FastBoard(game.start_fen, game.chess960, game.moves[:plies])
 
 
-def _engine_choice(fast_board: FastBoard, best: EngineLine) -> events.EngineChoice:
-    score = best.for_white(fast_board.white_to_move)
-    return events.EngineChoice(best.uci, fast_board.san(best.uci), *score)
+def _clock_correction(change: ClockCorrected) -> Event:
+    game, ply, clock_s = change.game, change.plies, round(change.clock_s, 2)
+    fact = event_id(events.ClockCorrected, game.id, game.moves[:ply], clock_s)
+    return events.ClockCorrected(id=fact, game=game.id, ply=ply, clock_s=clock_s)
 
 
 def _header(change: HeadersChanged) -> Event:
@@ -173,8 +236,10 @@ def _header(change: HeadersChanged) -> Event:
 def _judgement(change: Judged) -> Event:
     game, ply, judgement = change.game, change.plies, change.judgement
     fast_board, uci = _fast_board(game, ply - 1), game.moves[ply - 1]
-    return events.Judgement(
-        id=event_id(events.Judgement, game.id, game.moves[:ply]),
+    kind = events.JudgementRevised if change.revised else events.Judgement
+    details = (judgement.nodes, judgement.verdict) if change.revised else ()
+    return kind(
+        id=event_id(kind, game.id, game.moves[:ply], *details),
         game=game.id,
         ply=ply,
         uci=uci,
@@ -185,6 +250,8 @@ def _judgement(change: Judged) -> Event:
         best_san=fast_board.san(judgement.best_uci),
         win_chance_lost=round(judgement.win_chance_lost, 4),
         verdict=judgement.verdict,
+        nodes=judgement.nodes,
+        confirmed=judgement.confirmed,
     )
 
 
@@ -223,12 +290,3 @@ def _trap(change: Change, trap: Trap) -> Event:
         reasons=list(trap.reasons),
         line=fast_board.line(trap.line),
     )
-
-
-def _seconds(time_s: float | None) -> float | None:
-    return None if time_s is None or isnan(time_s) else round(float(time_s), 2)
-
-
-def round_probability(p: float) -> float:
-    """Four significant figures, so that a rare move's chance is not rounded to nothing."""
-    return float(f"{p:.4g}")

@@ -1,12 +1,12 @@
 """Sums up each game as it ends: the record, and what was predicted before each move."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cachetools import FIFOCache
 from msgspec.structs import astuple
 
-from kibitzd.analysis.messages import Predicted
-from kibitzd.output.event_builder import round_probability
+from kibitzd.analysis.messages import Analysed, Predicted
+from kibitzd.output.event_fields import round_probability
 from kibitzd.tracking.messages import (
     REPLAY,
     Change,
@@ -61,6 +61,11 @@ class SummaryBuilder:
                 return self._summary(change)
             case Predicted():
                 self._notes(game.id).awaiting.append(change)
+            case Analysed(forecast=forecast):
+                awaiting = self._notes(game.id).awaiting
+                awaiting[:] = [
+                    replace(said, forecast=forecast) if said.refined else said for said in awaiting
+                ]
             case Moved():
                 notes = self._notes(game.id)
                 while notes.awaiting:

@@ -123,11 +123,13 @@ def _reopened(archived: Resumed, told: list[events.Event]) -> Resumed:
 def _calls(plies: Sequence[events.Event]) -> list[events.Calls]:
     moves = [event for event in plies if isinstance(event, events.Move)]
     said = {(e.stage, e.ply): e for e in plies if isinstance(e, events.Prediction)}
+    deeper = {("refined", e.ply): e for e in plies if isinstance(e, events.Analysis)}
     rows = defaultdict(list)
     for (stage, ply), prediction in said.items():
         if ply <= len(moves):
-            move, best = moves[ply - 1], prediction.moves[0]
-            listed = {one.uci: (one.p, rank) for rank, one in enumerate(prediction.moves, 1)}
+            odds: Sequence[events.Candidate] = deeper.get((stage, ply), prediction).moves
+            move, best = moves[ply - 1], odds[0]
+            listed = {one.uci: (one.p, rank) for rank, one in enumerate(odds, 1)}
             # The journal has a refined chance for the likeliest moves only.
             unlisted = (
                 (move.predicted_p, move.predicted_rank) if stage == "intuition" else (None, None)

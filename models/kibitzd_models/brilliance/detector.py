@@ -21,12 +21,11 @@ from kibitzd_models.brilliance.prefilter import (
 )
 from kibitzd_models.brilliance.reasons import Alternative, explain
 from kibitzd_models.brilliance.trap import Trap, find_trap, suspect_trap
-from kibitzd_models.engine.judgement import INACCURACY, Judgement, judge_deeply
+from kibitzd_models.engine.judgement import INACCURACY
 from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.io.electronic_board import may_be_signal
 from kibitzd_models.predictors.scorer.predictor import Scorer
 from kibitzd_models.rules.notation import unpack
-from kibitzd_models.rules.sacrifice import offer_of
 
 # However pretty it is, a move that more players than this would find is not called brilliant.
 MAX_SHARE_FINDING = 0.5
@@ -47,7 +46,6 @@ class PositionPreview(NamedTuple):
 
 
 class MoveReview(NamedTuple):
-    judgement: Judgement
     played: Brilliancy | None = None
     missed: Brilliancy | None = None
 
@@ -77,27 +75,21 @@ class BrillianceDetector:
 
         return confirm if promising or treacherous else None
 
-    def review(
-        self, analysed: AnalysedPosition, quick: Judgement
-    ) -> Callable[[Searcher], MoveReview] | None:
+    def review(self, analysed: AnalysedPosition) -> Callable[[Searcher], MoveReview] | None:
         """The position's game must have the move in it by now."""
         turn, uci, best = analysed.turn, analysed.turn.played, analysed.best_uci
         promising = self._is_candidate(analysed, uci)
-        doubted = quick.win_chance_lost >= INACCURACY and offer_of(turn, uci).sacrifice
         passed_over = uci != best and self._is_candidate(analysed, best)
-        if not (promising or doubted or passed_over) or may_be_signal(*turn):
+        if not (promising or passed_over) or may_be_signal(*turn):
             return None
 
         def confirm(searcher: Searcher) -> MoveReview:
-            judgement, played, missed = quick, None, None
-            if doubted and survives_short_probe(turn, analysed.search, uci, searcher):
-                analysis = analyse_move(turn, uci, self.network, searcher)
-                judgement = judge_deeply(turn, analysis.line, analysis.next_best)
+            played = missed = None
             if promising:
                 played = self._brilliancy(analysed, uci, searcher)
             if passed_over and not played:
                 missed = self._brilliancy(analysed, best, searcher, ("move played", uci))
-            return MoveReview(judgement, played, missed)
+            return MoveReview(played, missed)
 
         return confirm
 

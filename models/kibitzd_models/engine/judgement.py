@@ -1,14 +1,22 @@
-"""What a move cost, on Lichess's scale."""
+"""What a move cost on Lichess's scale."""
 
 from typing import NamedTuple
 
-from kibitzd_models.engine.stockfish import MATE_CP, EngineLine, Search
+from kibitzd_models.engine.stockfish import (
+    MATE_CP,
+    EngineLine,
+    Search,
+    first_effort,
+    win_chance,
+)
 from kibitzd_models.game import Turn
 
-INACCURACY, _BLUNDER = 0.05, 0.15
-_ERRORS = (("blunder", _BLUNDER), ("mistake", 0.10), ("inaccuracy", INACCURACY))
+INACCURACY, MISTAKE, _BLUNDER = 0.05, 0.10, 0.15
+_ERRORS = (("blunder", _BLUNDER), ("mistake", MISTAKE), ("inaccuracy", INACCURACY))
 ERRORS = tuple(verdict for verdict, _ in reversed(_ERRORS))
 VERDICTS = ("best", "good", *ERRORS)
+# A deeper search that differs by less than this changes nothing, so that marks do not flicker.
+_LOSS_TOLERANCE, _EVAL_TOLERANCE = 0.01, 0.025
 
 
 class Judgement(NamedTuple):
@@ -17,35 +25,63 @@ class Judgement(NamedTuple):
     best_uci: str
     win_chance_lost: float
     verdict: str
+    nodes: int  # the budget on each side of the move
+    confirmed: bool  # whether it rests on more than the first searches
+
+    @property
+    def is_error(self) -> bool:
+        return self.verdict in ERRORS
+
+    def overturns(self, earlier: "Judgement") -> bool:
+        """Whether it differs enough from an earlier judgement of the move to replace it."""
+        if self.confirmed and not earlier.confirmed and (self.is_error or earlier.is_error):
+            return True
+        moved = abs(self.win_chance_lost - earlier.win_chance_lost) >= _LOSS_TOLERANCE
+        return (
+            (self.verdict != earlier.verdict and moved)
+            or (self.is_error and earlier.is_error and self.best_uci != earlier.best_uci)
+            or abs(self.white_chance - earlier.white_chance) >= _EVAL_TOLERANCE
+        )
+
+    @property
+    def white_chance(self) -> float:
+        return win_chance((self.white_cp or 0) + MATE_CP * (self.white_mate or 0))
 
 
-def judge(turn: Turn, before: Search, after: Search) -> Judgement:
-    """Judges the move played at a turn, from the searches on either side of it."""
-    mates = not after and turn.game.board(turn.plies + 1).is_checkmate()
-    reached = EngineLine(turn.played, -after[-1][0].mover_cp if after else MATE_CP if mates else 0)
+def judge(turn: Turn, before: Search, after: Search, step_nodes: int = 0) -> Judgement:
+    """Judges the move played at a turn, from searches of several lines on either side of it.
+
+    They are the first searches, or else steps of `step_nodes`.
+    """
+    reached = reached_line(turn, after)
     # Two scores from one search compare better than two from two, unless it missed a refutation.
     played = next((line for line in before[-1] if line.uci == turn.played), reached)
     if played.chance - reached.chance >= _BLUNDER:
         played = reached
     rivals = [line for line in before[-1] if line.uci != turn.played]
-    best = max([played, *rivals], key=lambda line: line.mover_cp)
-    judgement = _compare(turn, reached, played, best)
-    return judgement._replace(verdict="best") if mates else judgement
+    nodes = step_nodes or first_effort(turn).nodes
+    return compare(turn, reached, played, rivals, nodes, confirmed=step_nodes > 0)
 
 
-def judge_deeply(turn: Turn, played: EngineLine, rival: EngineLine) -> Judgement:
-    """The same from probes of the move and of all the others."""
-    # Once the move is made, a mate that it begins is one move nearer.
-    reached = played._replace(mover_cp=played.mover_cp + ((played.mate or 0) > 0))
-    return _compare(turn, reached, played, max(played, rival, key=lambda line: line.mover_cp))
+def reached_line(turn: Turn, after: Search) -> EngineLine:
+    """The move played, scored by the search of the position that it leads to."""
+    if after:
+        return EngineLine(turn.played, -after[-1][0].mover_cp)
+    return EngineLine(turn.played, MATE_CP if turn.game.board(turn.plies + 1).is_checkmate() else 0)
 
 
-def _compare(turn: Turn, reached: EngineLine, played: EngineLine, best: EngineLine) -> Judgement:
-    lost = max(0.0, best.chance - played.chance)
+def compare(
+    turn: Turn,
+    reached: EngineLine,
+    played: EngineLine,
+    rivals: list[EngineLine],
+    nodes: int,
+    *,
+    confirmed: bool,
+) -> Judgement:
+    best = played if reached.mate == 0 else max([played, *rivals], key=lambda line: line.mover_cp)
+    lost = best.chance - played.chance
     verdict = next((verdict for verdict, least in _ERRORS if lost >= least), "good")
-    return Judgement(
-        *reached.for_white(turn.game.white_to_move(turn.plies)),
-        best.uci,
-        lost,
-        "best" if played.uci == best.uci else verdict,
-    )
+    white_cp, white_mate = reached.for_white(turn.game.white_to_move(turn.plies))
+    verdict = "best" if best is played else verdict
+    return Judgement(white_cp, white_mate, best.uci, lost, verdict, nodes, confirmed)

@@ -1,62 +1,56 @@
-"""Several engines behind one queue, which search each position once."""
+"""Several engines, for any number of threads, with a memory of their recent searches."""
 
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from queue import SimpleQueue
 
 from cachetools import LRUCache
 
 from kibitzd_models.engine.stockfish import Query, Search
+from kibitzd_models.engine.stop_signal import StopSignal
 from kibitzd_models.engine.uci import Engine, UnsearchablePositionError
 from kibitzd_models.errors import EngineError
 from kibitzd_models.failures import FailureCounter
-from kibitzd_models.game import Turn
 
-_REMEMBERED = 4096
+_REMEMBERED_LINES = 100_000
 
 
 class EnginePool:
-    """With a `spare` engine, there is always one that `search` has left free for `submit`."""
-
-    def __init__(self, path: str, size: int, *, spare: bool = False) -> None:
-        self.size, self._turns = size, threading.Semaphore(size)
+    def __init__(self, path: str, size: int) -> None:
+        self.size, self.failures = size, FailureCounter()
         self._idle: SimpleQueue[Engine] = SimpleQueue()
-        self._lock = threading.Lock()
-        self._recent = LRUCache[Query, Future[Search]](_REMEMBERED)  # guarded by the lock
-        self._engines: list[Engine] = []
-        self.failures = FailureCounter()
+        self._lock = threading.Lock()  # guards the memory
+        self._recent = LRUCache[Query, Search](
+            _REMEMBERED_LINES, lambda search: 1 + sum(map(len, search))
+        )
         with ExitStack() as stack:
-            for _ in range(size + spare):
-                engine = stack.enter_context(closing(Engine(path)))
-                self._engines.append(engine)
-                self._idle.put(engine)
-            self.engine_name = engine.name
-            self._threads = ThreadPoolExecutor(size + spare, "engine")
-            stack.callback(self._threads.shutdown, cancel_futures=True)
+            self._engines = [stack.enter_context(closing(Engine(path))) for _ in range(size)]
             self.close = stack.pop_all().close
+        self.engine_name = self._engines[0].name
+        for engine in self._engines:
+            self._idle.put(engine)
 
     @property
     def restarts(self) -> int:
         return sum(engine.restarts for engine in self._engines)
 
-    def submit(self, turn: Turn) -> Future[Search]:
-        """The future fails with `EngineError` if the position cannot be searched."""
-        return self._threads.submit(lambda: self._shared(Query.of(turn)))
-
-    def search(self, query: Query) -> Search:
-        """A `Searcher`, for any thread. A new search waits behind what has been submitted."""
+    def search(self, query: Query, stop: StopSignal | None = None) -> Search:
+        """A `Searcher`. Raises `SearchStopped` if `stop` is set before there is a result."""
         with self._lock:
-            known = self._recent.get(query)
-        if known:
-            return known.result()
-        with self._turns:
-            return self._threads.submit(self._shared, query).result()
+            search = self._recent.get(query)
+        if search is None:
+            if stop:
+                stop.check()
+            # A short search would save too little by stopping.
+            search = self.search_anew(query, None if query.is_short else stop)
+            with self._lock:
+                self._recent[query] = search
+        return search
 
-    def search_anew(self, query: Query) -> Search:
+    def search_anew(self, query: Query, stop: StopSignal | None = None) -> Search:
         engine = self._idle.get()
         try:
-            search = engine.search(query)
+            search = engine.search(query, stop)
         except UnsearchablePositionError:
             raise
         except EngineError as error:
@@ -66,16 +60,3 @@ class EnginePool:
             self._idle.put(engine)
         self.failures.record_success()
         return search
-
-    def _shared(self, query: Query) -> Search:
-        mine: Future[Search] = Future()
-        with self._lock:
-            result = self._recent.setdefault(query, mine)
-        if result is mine:
-            try:
-                mine.set_result(self.search_anew(query))
-            except Exception as error:
-                mine.set_exception(error)
-                with self._lock:
-                    self._recent.pop(query, None)
-        return result.result()

@@ -14,41 +14,13 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.engine.stockfish import Search
 from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Game, Player, Turn
-from kibitzd_models.io.weights_file import prefixed, section
-from kibitzd_models.predictors.classical_calibration import Calibration, elite_share
 from kibitzd_models.predictors.device import GPU_BATCH_ROWS
-from kibitzd_models.predictors.protocol import Forecast, Predictor, softmax
-from kibitzd_models.predictors.refiner import Refiner
+from kibitzd_models.predictors.heads import Heads
+from kibitzd_models.predictors.protocol import Forecast, Predictor
 from kibitzd_models.predictors.scorer.opening_book import OpeningBook
 from kibitzd_models.predictors.scorer.predictor import Scorer
 
 log = structlog.get_logger()
-
-
-@dataclass
-class Heads:
-    """What is fitted to a network's forecasts after it has been trained."""
-
-    calibration: Calibration | None = None
-    refiner: Refiner | None = None
-    classical_refiner: Refiner | None = None
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Heads":
-        kinds = {"calibration": Calibration, "refiner": Refiner, "classical_refiner": Refiner}
-        return cls(
-            **{
-                name: kind(**part)
-                for name, kind in kinds.items()
-                if (part := section(arrays, name))
-            }
-        )
-
-    def to_arrays(self) -> dict[str, Array]:
-        arrays: dict[str, Array] = {}
-        for name, part in vars(self).items():
-            arrays |= prefixed(part._asdict(), name) if part else {}
-        return arrays
 
 
 @dataclass
@@ -116,16 +88,7 @@ class ModelBundle:
 
     def refine(self, turn: Turn, forecast: Forecast, search: Search) -> Forecast | None:
         """None if no refiner has been fitted for this model."""
-        online, classical = self.heads.refiner, self.heads.classical_refiner
-        if online is None:
-            return None
-        share = elite_share(turn) if classical else 0
-        moves, outcome = np.zeros(len(forecast.moves)), np.zeros(3)
-        for refiner, weight in ((online, 1 - share), (classical, share)):
-            if refiner and weight:
-                move_logits, outcome_logits = refiner.logits(turn, forecast, search)
-                moves, outcome = moves + weight * move_logits, outcome + weight * outcome_logits
-        return forecast.reweighed(moves, softmax(outcome))
+        return self.heads.refine(turn, forecast, search) if self.heads.refiner else None
 
     def warm_up(self) -> None:
         """Compiles the kernels and records a GPU's graphs, so that no live move waits for them."""

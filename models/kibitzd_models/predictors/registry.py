@@ -15,8 +15,9 @@ from kibitzd_models.io.text_files import user_path
 from kibitzd_models.io.weights_file import read_weights, section, write_weights
 from kibitzd_models.predictors import maia1, maia3
 from kibitzd_models.predictors.blend import Blend, default_weights
-from kibitzd_models.predictors.bundle import Heads, ModelBundle, digest
+from kibitzd_models.predictors.bundle import ModelBundle, digest
 from kibitzd_models.predictors.device import GPU_BATCH_ROWS, choose_device, describe_failure
+from kibitzd_models.predictors.heads import SECTIONS, Heads
 from kibitzd_models.predictors.otter import predictor as otter
 from kibitzd_models.predictors.plugin import Plugin, find_plugin, installed_plugins
 from kibitzd_models.predictors.protocol import Predictor
@@ -83,9 +84,10 @@ def heads_path(folder: Path, bundle: ModelBundle) -> Path:
 
 
 def store_heads(path: Path, heads: Heads) -> None:
-    """Writes them into a model's own file, or into a new one."""
+    """Writes them into a model's own file, in place of any that it has, or into a new one."""
     arrays, about = read_weights(path) if path.exists() else ({}, {})
-    write_weights(path, arrays | heads.to_arrays(), about)
+    kept = {name: array for name, array in arrays.items() if name.split(".")[0] not in SECTIONS}
+    write_weights(path, kept | heads.to_arrays(), about)
 
 
 def store_blend_weights(folder: Path, blend: Blend, weights: Array) -> Path:

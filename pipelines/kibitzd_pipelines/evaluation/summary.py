@@ -11,6 +11,7 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.engine.judgement import VERDICTS
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, draws
 from kibitzd_pipelines.evaluation.scoring import ABLATIONS, MIN_CLOCK_S
+from kibitzd_pipelines.evaluation.search_summary import SearchSummary
 
 _BINS = 10
 _RATINGS = (0, 1200, 1600, 2000, 2400, 2800, 10_000)
@@ -56,6 +57,7 @@ class Summary(msgspec.Struct):
     think_time: ThinkTime | None
     ablation: dict[str, Figures]
     baselines: dict[str, Figures] = {}
+    search: SearchSummary | None = None
 
 
 class _Slice(NamedTuple):

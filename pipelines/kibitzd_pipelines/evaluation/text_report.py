@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from kibitzd_pipelines.evaluation.search_summary import render_searches
 from kibitzd_pipelines.evaluation.summary import Figures, Summary
 from kibitzd_pipelines.text_table import text_table
 
@@ -35,6 +36,8 @@ def render(summary: Summary) -> Iterator[str]:
             f"think time: r = {think.log_r:.3f} on log time over {think.positions:,} moves; "
             f"median {think.median_s:.1f} s, expected {think.median_expected_s:.1f} s"
         )
+    if summary.search:
+        yield from ("", *render_searches(summary.search))
     for heading, compared in (("ablation", summary.ablation), ("baselines", summary.baselines)):
         if compared:
             rows = [[name, *_cells(figures)] for name, figures in compared.items()]

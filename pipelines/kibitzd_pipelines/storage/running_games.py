@@ -22,6 +22,7 @@ _TYPES = (
     "game_started",
     "game_updated",
     "prediction",
+    "analysis",
     "move",
     "clock_corrected",
     "correction",

@@ -23,7 +23,9 @@ async def board(tmp_path, bundle, pool):
     async def forever(_ingest):
         await asyncio.Event().wait()
 
-    async with running(Settings(data_dir=str(tmp_path)), bundle, forever, pool) as daemon:
+    async with running(
+        Settings(data_dir=str(tmp_path), effort="normal"), bundle, forever, pool
+    ) as daemon:
 
         async def show(sans, plies, *, settle=True):
             game = replace(game_of(scripted(sans).pgn(plies)), id="game0001")

@@ -12,6 +12,7 @@ from kibitzd_models.brilliance.motifs import Motif
 from kibitzd_models.brilliance.move_analysis import analyse_move
 from kibitzd_models.brilliance.prefilter import AnalysedPosition, passes_prefilter
 from kibitzd_models.brilliance.reasons import Alternative, explain, share_of_players
+from kibitzd_models.engine.confirmation import judge_and_confirm
 from kibitzd_models.engine.judgement import judge
 from kibitzd_models.engine.stockfish import Query
 from kibitzd_models.game import Turn
@@ -28,9 +29,9 @@ NOAHS_ARK = "e4 e5 Nf3 Nc6 Bb5 a6 Ba4 b5 Bb3 Na5 h3 c5 h4 c4 Bxc4"
 BISHOP_IN_A_NET = "r1bqkbnr/5ppp/p2p4/1pp5/4P3/1B5P/PPP2PP1/RNBQK2R b KQkq - 0 19"
 
 
-def quick_judgement(position, pool):
-    turn = position.turn
-    return judge(turn, position.search, pool.search(Query.of(Turn(turn.game, turn.plies + 1))))
+def verdict(turn, pool):
+    before, after = (pool.search(Query.of(Turn(turn.game, turn.plies + n))) for n in (0, 1))
+    return judge_and_confirm(turn, before, after, pool.search).verdict
 
 
 def last_turn(sans, **options):
@@ -88,8 +89,8 @@ def test_material_is_given_up_only_if_it_could_have_been_kept(sans, pawns, given
 
 def test_a_queen_sacrifice_is_flagged_with_reasons_and_its_line(review):
     turn = last_turn(f"{LEGAL} Nxe5")
-    judgement, played, missed = review(turn)
-    assert (judgement.verdict, played.uci, missed) == ("best", "f3e5", None)
+    played, missed = review(turn)
+    assert (played.uci, missed) == ("f3e5", None)
     assert played.reasons[0].startswith("Gives up the queen for a pawn")
     assert played.reasons[1] == f"{share_of_players(turn, played.p)} find it."
     assert played.reasons[2] == "If it is taken: 5... Bxd1 6. Bxf7+ Ke7 7. Nd5#."
@@ -125,7 +126,7 @@ def test_a_brilliancy_is_announced_before_the_move_and_missed_after(
     turn = last_turn(f"{LEGAL} d3")
     waiting = Turn(turn.game.cut(turn.plies), turn.plies)
     ahead = detector.preview(analysed(waiting))(pool.search).brilliancy
-    _, played, missed = review(turn)
+    played, missed = review(turn)
     assert (ahead.uci, played) == ("f3e5", None)
     assert missed._replace(reasons=missed.reasons[:-1]) == ahead._replace(
         reasons=ahead.reasons[:-1]
@@ -142,15 +143,14 @@ def test_nothing_is_missed_unless_a_deep_search_confirms_the_gap(detector, pool,
             return pool.search(query)
         return ((pool.search(query._replace(only="f3e5"))[-1][0]._replace(uci="d2d3"),),)
 
-    confirm = detector.review(position := analysed(turn), quick_judgement(position, pool))
+    confirm = detector.review(analysed(turn))
     assert confirm(pool.search).missed and not confirm(d3_proves_as_good).missed
 
 
 def test_a_move_that_most_players_find_is_not_brilliant(flag_all, pool, analysed):
     position = analysed(last_turn(f"{LEGAL} Nxe5"))
-    quick = quick_judgement(position, pool)
-    assert flag_all.review(with_odds(position, "f3e5", 0.87), quick) is None
-    assert flag_all.review(with_odds(position, "f3e5", 0.3), quick)(pool.search).played
+    assert flag_all.review(with_odds(position, "f3e5", 0.87)) is None
+    assert flag_all.review(with_odds(position, "f3e5", 0.3))(pool.search).played
 
 
 class FixedOdds:
@@ -172,7 +172,7 @@ def test_a_quiet_move_is_flagged_if_the_reference_network_finds_it_rare(
 ):
     position = with_odds(analysed(last_turn("c4", fen=BISHOP_IN_A_NET)), "c5c4", live_p)
     detector = replace(flag_all, network=FixedOdds(bundle.scorer, "c5c4", reference_p))
-    confirm = detector.review(position, quick_judgement(position, pool))
+    confirm = detector.review(position)
     if reference_p > live_p:
         assert confirm is None
     else:
@@ -225,8 +225,7 @@ def test_an_unsound_sacrifice_is_a_blunder_and_no_more(bundle, pool, review, fla
     assert (
         engine_exclusion(analyse_move(turn, turn.played, bundle.scorer, pool.search)) == "unsound"
     )
-    judgement, played, _ = review(turn, flag_all)
-    assert (judgement.verdict, played) == ("blunder", None)
+    assert (verdict(turn, pool), review(turn, flag_all).played) == ("blunder", None)
 
 
 def test_a_sacrifice_in_a_game_already_won_is_not_flagged(review, flag_all):
@@ -242,15 +241,14 @@ def test_a_king_put_in_the_centre_of_an_electronic_board_is_not_flagged(bundle, 
         script.clocks[2] = script.clocks[0] - 5 * pressed
         turn = Turn(game_of(script.pgn(3)), 2)
         analysed = AnalysedPosition.of(turn, bundle, pool.search)
-        quick = judge(turn, analysed.search, pool.search(Query.of(Turn(turn.game, 3))))
-        assert (flag_all.review(analysed, quick) is not None) == pressed
+        assert (flag_all.review(analysed) is not None) == pressed
 
 
 def test_a_deep_sacrifice_is_not_called_an_error(pool, review):
     turn = next(turn for turn in classics() if turn.game.black.name == "Rubinstein")
     before, after = (pool.search(Query.of(Turn(turn.game, turn.plies + n))) for n in (0, 1))
     assert judge(turn, before, after).verdict == "blunder"
-    assert review(turn).judgement.verdict in ("best", "good")
+    assert verdict(turn, pool) in ("best", "good")
 
 
 def test_all_the_weights_fit_in_ten_megabytes():

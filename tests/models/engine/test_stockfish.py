@@ -1,7 +1,6 @@
 import os
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -13,16 +12,17 @@ from kibitzd_models.engine.stockfish import (
     CLASSICAL,
     MATE_CP,
     QUICK,
+    Effort,
     EngineLine,
     Query,
     find_stockfish,
     win_chance,
 )
+from kibitzd_models.engine.stop_signal import SearchStopped, StopSignal
 from kibitzd_models.engine.uci import Engine
-from kibitzd_models.errors import EngineError
+from kibitzd_models.errors import EngineError, InputError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.rules.notation import unpack
-from support.daemon import PATIENCE_S
 from support.games import OPERA, chess960, game_of, random_script, scripted
 
 GAME = game_of(scripted(OPERA).pgn())
@@ -71,28 +71,51 @@ def test_a_position_is_searched_once_for_all_games(pool, monkeypatch):
     transposed = [
         game_of(scripted(line).pgn()) for line in ("e4 e5 d4 d5", "d4 d5 e4 e5", "e4 d5 d4 e5")
     ]
-    futures = [pool.submit(Turn(game, 4)) for game in transposed]
-    assert len({future.result() for future in futures}) == len(searched) == 1
+    assert len({pool.search(Query.of(Turn(game, 4))) for game in transposed}) == len(searched) == 1
 
 
-def test_deep_looks_cannot_keep_a_position_from_the_spare_engine(stockfish, monkeypatch):
-    begun, released, search = threading.Event(), threading.Event(), Engine.search
+def script(folder, body):
+    (path := folder / "engine").write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return str(path)
 
-    def held_up(engine, query):
-        if query.only:
-            begun.set()
-            released.wait(PATIENCE_S)
-        return search(engine, query)
 
-    monkeypatch.setattr(Engine, "search", held_up)
-    probes = [Query.of(Turn(GAME, 0)).probe([uci], QUICK) for uci in ("e2e4", "d2d4")]
-    with closing(EnginePool(stockfish, 1, spare=True)) as pool, ThreadPoolExecutor() as threads:
-        looks = [threads.submit(pool.search, probe) for probe in probes]
-        begun.wait(PATIENCE_S)
-        assert all(pool.submit(Turn(GAME, plies)).result() for plies in (14, 15))
-        assert not any(look.done() for look in looks)
-        released.set()
-    assert [look.result()[-1][0].uci for look in looks] == ["e2e4", "d2d4"]
+def test_an_engine_is_told_to_quit(stockfish, tmp_path):
+    Engine(script(tmp_path, f"{stockfish}; echo $? >{tmp_path}/status")).close()
+    assert (tmp_path / "status").read_text() == "0\n"
+
+
+@pytest.mark.parametrize("answer", ["", "info depth 1 multipv 1 score cp 0 nodes 1 pv e2e5"])
+def test_an_answer_without_a_legal_move_is_a_failure(tmp_path, answer):
+    replies = f"uci) echo uciok;; go*) echo {answer}; echo bestmove;; quit) exit;;"
+    path = script(tmp_path, f"while read line; do case $line in {replies} esac; done")
+    with closing(EnginePool(path, 1)) as pool:
+        with pytest.raises(EngineError, match="gave no legal move twice"):
+            pool.search(Query.of(Turn(GAME, 0)))
+        assert (pool.failures.total, pool.restarts) == (1, 1)
+
+
+def test_a_stopped_search_leaves_the_engine_as_it_was(engine):
+    query, stop = Query.of(Turn(GAME, 14)), StopSignal()
+    expected = engine.search(query)
+    threading.Timer(0.3, stop.set).start()
+    with pytest.raises(SearchStopped):
+        engine.search(query._replace(effort=Effort(10**11, 4)), stop)
+    assert engine.search(query) == expected and engine.restarts == 0
+
+
+@pytest.mark.parametrize("row", [b"[]", b'[[["e2e5", 0]]]', b"{"])
+def test_a_bad_row_in_the_cache_is_searched_again(pool, tmp_path, row):
+    with closing(SearchCache(tmp_path, pool)) as cache:
+        expected = cache.search(query := Query.of(Turn(GAME, 0)))
+        cache._db.execute("UPDATE searches SET result = ?", [row])
+        assert cache.search(query) == expected
+
+
+def test_a_damaged_cache_is_named(pool, tmp_path):
+    (tmp_path / "searches-1.sqlite").write_text("not a database, " * 20)
+    with pytest.raises(InputError, match=r"searches-1\.sqlite .* safe to delete"):
+        SearchCache(tmp_path, pool)
 
 
 def test_the_cache_answers_without_the_engine(pool, tmp_path):
@@ -107,7 +130,7 @@ def test_the_cache_answers_without_the_engine(pool, tmp_path):
 def judged(pool, sans, **options):
     game = game_of(scripted(sans, **options).pgn())
     before, after = (Turn(game, len(game.moves) - back) for back in (1, 0))
-    return judge(before, pool.submit(before).result(), pool.submit(after).result())
+    return judge(before, pool.search(Query.of(before)), pool.search(Query.of(after)))
 
 
 def test_judgements_are_from_white_s_side(pool):
@@ -120,7 +143,7 @@ def test_judgements_are_from_white_s_side(pool):
     drops_queen = judged(pool, "e4 e5 Qh5 Nc6 Qxe5+")
     assert drops_queen.verdict == "blunder" and drops_queen.white_cp < -400
     assert judged(pool, "f3 e5 g4").white_mate == -1
-    assert judged(pool, "f3 e5 g4 Qh4#") == (None, 0, "d8h4", 0, "best")
+    assert judged(pool, "f3 e5 g4 Qh4#")[:5] == (None, 0, "d8h4", 0, "best")
 
 
 def test_a_refutation_that_only_the_next_search_sees_is_still_a_blunder(pool):
@@ -141,7 +164,7 @@ def test_win_chances_are_on_lichess_s_scale():
 def test_the_refiner_finds_a_combination_for_a_master(bundle, pool):
     turn = Turn(game_of(scripted(OPERA, rating=2700).pgn()), 30)
     (intuition,) = bundle.predict([turn])
-    refined = bundle.refine(turn, intuition, pool.submit(turn).result())
+    refined = bundle.refine(turn, intuition, pool.search(Query.of(turn)))
     assert unpack(refined.moves[0]) == "b3b8" and refined.p[0] > intuition.of("b3b8")[0]
     assert refined.outcome[0] > intuition.outcome[0]
 
@@ -152,5 +175,5 @@ def test_the_engine_and_the_model_name_chess960_castling_alike(bundle, pool):
     castling = next(ply for ply, san in enumerate(script.sans()) if san.startswith("O-O"))
     for turn in (Turn(game, castling), Turn(Game(start_fen="5k2/8/8/8/8/8/8/4K2R w K - 0 1"), 0)):
         (forecast,) = bundle.predict([turn])
-        search = pool.submit(turn).result()
+        search = pool.search(Query.of(turn))
         assert {line.uci for line in search[-1]} <= set(map(unpack, forecast.moves.tolist()))

@@ -1,6 +1,5 @@
 import json
 import math
-from contextlib import closing
 from unittest.mock import Mock
 
 import numpy as np
@@ -8,11 +7,9 @@ import pytest
 import torch
 
 from kibitzd.cli.commands import train
-from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Turn
 from kibitzd_models.io.game_files import read_games
-from kibitzd_models.predictors import refiner
 from kibitzd_models.predictors.otter.network import OtterNetwork
 from kibitzd_models.predictors.otter.predictor import Otter
 from kibitzd_models.predictors.registry import load_model
@@ -23,7 +20,6 @@ from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_pipelines.training import loop
 from kibitzd_pipelines.training.corpus import Corpus
 from kibitzd_pipelines.training.corpus_cache import CorpusCache
-from kibitzd_pipelines.training.fit_heads import fit_refiner, refined_logits
 from kibitzd_pipelines.training.learning_curve import LearningCurve
 from kibitzd_pipelines.training.sampling import draw_turns, side_weights
 from kibitzd_pipelines.training.trainable import TrainableScorer
@@ -152,21 +148,6 @@ def test_a_stopped_run_keeps_its_corpus_until_the_hold_out_changes(tmp_path):
     assert (size(2, None), size(3, stopped), size(3, stopped, "frozen")) == (2, 1, 3)
 
 
-def test_the_refiner_is_served_as_it_was_fitted(bundle, pool, tmp_path):
-    game = game_of(scripted(OPERA).pgn())
-    turns = [Turn(game, plies) for plies in range(33)]
-    with closing(SearchCache(tmp_path, pool)) as searches:
-        fitted = fit_refiner(bundle, turns, searches)
-        (search,) = searches.search_all(turns[20:21])
-    (forecast,) = bundle.predict(turns[20:21])
-    inputs = torch.tensor(refiner.move_inputs(turns[20], forecast, search))
-    weights = list(map(torch.tensor, fitted[:-1]))
-    expected = refined_logits(weights, inputs[None], torch.tensor(forecast.log_p)[None])[0]
-    served = fitted.logits(turns[20], forecast, search)[0]
-    np.testing.assert_allclose(served, expected, atol=1e-4)
-    assert not np.allclose(served, forecast.log_p, atol=1e-2)
-
-
 def test_a_trained_bundle_has_learnt_its_games(kibitzd, tmp_path):
     games, slow, out = tmp_path / "games.pgn", tmp_path / "slow.pgn", tmp_path / "new.safetensors"
     games.write_text(random_script(1, 30).pgn(Date="2025.03.04"))
@@ -174,7 +155,7 @@ def test_a_trained_bundle_has_learnt_its_games(kibitzd, tmp_path):
     options = ["--positions", 2560, "--batch", 32, "--threads", 1, "--engines", 1]
     assert kibitzd("train", games, "--classical", slow, "--out", out, *options)[0] == 0
     trained = load_model(str(out), "cpu")
-    assert trained.about["corpus"]["cut_off"] == "2025-03-04" and all(vars(trained.heads).values())
+    assert trained.about["corpus"]["cut_off"] == "2025-03-04" and trained.heads.linear
     stages = json.loads(kibitzd("eval", games, "--model", out, "--json")[1])["stages"]
     assert all(stages[stage]["scored"]["top1"]["value"] > 0.9 for stage in ("intuition", "refined"))
 

@@ -45,4 +45,4 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[],
         help="score predictions that were made elsewhere, as NDJSON or Parquet; may be repeated",
     )
-    shared.add_engine(parser)
+    shared.add_effort(shared.add_engine(parser), default="normal")

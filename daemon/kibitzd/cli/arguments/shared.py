@@ -159,6 +159,15 @@ def add_engine(parser: ArgumentParser, *, processes: bool = True) -> ParserOrGro
     return group
 
 
+def add_effort(parser: ParserOrGroup, default: str) -> None:
+    parser.add_argument(
+        "--effort",
+        metavar="quick|normal|deep|NODES",
+        help="how far to search each position: `quick` gives no marks or flags, `normal` confirms "
+        f"them, and `deep` gives every position 400,000 nodes (default: {default})",
+    )
+
+
 def add_daemon(parser: ArgumentParser) -> None:
     """For the commands that run the daemon: `watch`, `replay` and `demo`."""
     group = parser.add_argument_group("output")
@@ -194,7 +203,7 @@ def add_daemon(parser: ArgumentParser) -> None:
         help="no evidence and no alerts",
     )
     add_model(parser)
-    add_engine(parser)
+    add_effort(add_engine(parser), default="no limit, or `normal` at --speed max")
 
 
 def add_general(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from kibitzd.cli.arguments import shared, values
 
-SUMMARY = "train a model, its calibration and its refiner"
+SUMMARY = "train a model and its refiner"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -52,12 +52,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="to search for the refiner",
     )
     parser.add_argument(
+        "--refiner-games",
+        metavar="FILE",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="fit the refiner on these, and leave them out of the network's games",
+    )
+    parser.add_argument(
         "--classical",
         metavar="FILE",
         type=Path,
         nargs="+",
         default=[],
-        help="over-the-board games to calibrate on",
+        help="more over-the-board games for the refiner",
     )
     parser.add_argument(
         "--brilliance", metavar="LABELS", type=Path, help="fit the brilliance classifier instead"

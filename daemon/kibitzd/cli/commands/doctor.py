@@ -23,7 +23,7 @@ from kibitzd.sources.lichess.client import TOKEN_HELP, LichessClient
 from kibitzd.sources.lichess.rate_limiter import RateLimiter
 from kibitzd.sources.manager import SourceManager
 from kibitzd.tracking.messages import Change, HeadersChanged
-from kibitzd_models.engine.stockfish import HOW_TO_INSTALL
+from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, MEASURED_ENGINES, Query
 from kibitzd_models.errors import InputError, KibitzError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.predictors.device import choose_device, cores
@@ -32,7 +32,6 @@ from kibitzd_pipelines.storage.checkpoints import Checkpoints
 
 _MIN_FREE_MB = 200
 _TIMEOUT_S = 20
-_FITTED_WITH = "Stockfish 15.1"
 
 
 class _Advice(Exception):
@@ -78,13 +77,13 @@ def _engine(settings: Settings) -> str:
         if not (pool := open_engines(msgspec.structs.replace(settings, engines=1), stack, 1)):
             raise _Advice(f"none, so no judgements, brilliance or assistance; {HOW_TO_INSTALL}")
         started = time.perf_counter()
-        pool.submit(Turn(Game(), 0)).result()
+        pool.search(Query.of(Turn(Game(), 0)))
         finding = f"{pool.engine_name}, {1000 * (time.perf_counter() - started):.0f} ms a search"
-    if pool.engine_name != _FITTED_WITH:
+    if pool.engine_name not in MEASURED_ENGINES:
         raise _Advice(
-            f"{finding}; the bundled refiner, brilliance thresholds and fair-play norms were "
-            f"fitted with {_FITTED_WITH}, and others score on another scale, so the stated error "
-            "rates may not hold; choose that one with --engine"
+            f"{finding}; kibitzd was measured with {' and '.join(MEASURED_ENGINES)}, and others "
+            "may score on another scale, so the stated error rates may not hold; choose one of "
+            "those with --engine"
         )
     return finding
 

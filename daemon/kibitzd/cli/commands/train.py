@@ -2,6 +2,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
+from operator import itemgetter
 from pathlib import Path
 
 import structlog
@@ -12,7 +13,6 @@ from kibitzd.cli.brilliance_examples import open_labels
 from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches
 from kibitzd.config import Settings
 from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE
-from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.io.game_files import find_files, read_games
@@ -35,15 +35,16 @@ from kibitzd_pipelines.storage import archive
 from kibitzd_pipelines.training.corpus import Corpus
 from kibitzd_pipelines.training.corpus_cache import CorpusCache
 from kibitzd_pipelines.training.fit_blend import fit_blend
-from kibitzd_pipelines.training.fit_heads import fit_calibration, fit_refiner
 from kibitzd_pipelines.training.loop import Recipe, train
+from kibitzd_pipelines.training.refiners.fit import fit_refiners
+from kibitzd_pipelines.training.refiners.sampling import sample_turns
 from kibitzd_pipelines.training.sampling import draw_turns
 from kibitzd_pipelines.training.trainable import Trainable, TrainableOtter, TrainableScorer
 
 log = structlog.get_logger()
 _POSITIONS = 12_000_000
 _BATCH = {"bundled": 1024, "otter": 256}
-_CLASSICAL_STRIDE = 5  # Odd, so that both colours are searched.
+_CLASSICAL_ONE_IN = 3  # --classical adds this share to the refiner's positions.
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -61,38 +62,36 @@ def run(arguments: Namespace, settings: Settings) -> int:
         )
     if arguments.refiner_only and arguments.out:
         raise InputError("--refiner-only takes no --out: it writes where --model will find it")
-    classical = _classical_turns(arguments.classical, held, settings)
+    own_games = _games(arguments.refiner_games, held, settings)
+    classical = _classical_turns(arguments, held, settings)
     with ExitStack() as stack:
-        searches = open_searches(settings, stack)
+        searches, corpus, checkpoint = open_searches(settings, stack), None, None
         if arguments.refiner_only:
-            bundle, checkpoint = open_model(settings), None
-            blend = bundle.predictor if isinstance(bundle.predictor, Blend) else None
-            if not (searches or classical or blend):
+            bundle = open_model(settings)
+            if not (searches or isinstance(bundle.predictor, Blend)):
                 raise InputError("a refiner cannot be fitted without Stockfish")
-            corpus = _corpus(arguments.files, settings, held, checkpoint)
-            if blend:
-                _fit_blend(blend, corpus, arguments, settings)
-                if not (searches or classical):
-                    return 0
-                bundle = open_model(settings)
-            out = heads_path(settings.heads_folder, bundle)
+            if not own_games:
+                corpus = _corpus(arguments, settings, held, own_games, checkpoint)
         else:
             out = arguments.out or Path(f"{settings.model}.safetensors")
             checkpoint = out.with_name(out.name + ".checkpoint")
-            corpus = _corpus(arguments.files, settings, held, checkpoint)
+            corpus = _corpus(arguments, settings, held, own_games, checkpoint)
             _train_network(arguments, settings, corpus, out, checkpoint)
             bundle = load_model(str(out), settings.device)
-        count = min(arguments.refiner_positions, corpus.positions)
-        turns = corpus.turns(draw_turns(corpus, count, Recipe.balance, arguments.seed + 1))
-        if (
-            isinstance(scorer := bundle.predictor, Scorer)
-            and bundle.about.get("corpus") == corpus.about
-        ):
-            # Or the book would give these moves away, and be trusted too much.
-            scorer.book = scorer.book.without(turns)
-        _fit(bundle, turns, classical, searches)
-        if arguments.refiner_only and Path(settings.model).is_file():
-            out = Path(settings.model)
+        if own_games or corpus is None:
+            turns = sample_turns(own_games, arguments.refiner_positions)
+        else:
+            turns = _turns_of_corpus(corpus, bundle, arguments)
+        if isinstance(bundle.predictor, Blend):
+            _fit_blend(bundle.predictor, turns, settings)
+            if not searches:
+                return 0
+            bundle = open_model(settings)
+        if searches:
+            bundle.heads = fit_refiners(bundle, _shuffled_in(classical, turns), searches)
+        if arguments.refiner_only:
+            own_file = Path(settings.model)
+            out = own_file if own_file.is_file() else heads_path(settings.heads_folder, bundle)
         store_heads(out, bundle.heads)
     # Not before now: a run that is stopped while it fits the refiner need not train again.
     if checkpoint:
@@ -101,9 +100,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     return 0
 
 
-def _fit_blend(blend: Blend, corpus: Corpus, arguments: Namespace, settings: Settings) -> None:
-    count = min(arguments.refiner_positions, corpus.positions)
-    turns = corpus.turns(draw_turns(corpus, count, Recipe.balance, arguments.seed))
+def _fit_blend(blend: Blend, turns: list[Turn], settings: Settings) -> None:
     weights = fit_blend(blend, turns)
     for context, column in zip(CONTEXTS, weights.T.tolist(), strict=True):
         log.info("blend weights", turns=context, weights=[round(weight, 2) for weight in column])
@@ -150,37 +147,52 @@ def _train_network(
     write_weights(out, arrays, about)
 
 
-def _fit(
-    bundle: ModelBundle, turns: list[Turn], classical: list[Turn], searches: SearchCache | None
-) -> None:
-    heads = bundle.heads
-    if classical:
-        heads.calibration = fit_calibration(bundle, classical)
-    if searches:
-        heads.refiner = fit_refiner(bundle, turns, searches)
-    if searches and classical:
-        some = classical[::_CLASSICAL_STRIDE]
-        heads.classical_refiner = fit_refiner(bundle, some, searches, heads.refiner)
+def _games(paths: list[Path], held: HoldOut, settings: Settings) -> list[Game]:
+    games = list(held.without(read_games(find_files(paths), settings.conventions)))
+    if paths and not games:
+        raise InputError(f"there is no game to learn from in {', '.join(map(str, paths))}")
+    return games
 
 
-def _classical_turns(paths: list[Path], held: HoldOut, settings: Settings) -> list[Turn]:
-    games = held.without(read_games(find_files(paths), settings.conventions))
-    turns = [Turn(game, plies) for game in games for plies in range(len(game.moves))]
-    turns = [turn for turn in turns if turn.classical]
-    if paths and not turns:
+def _classical_turns(arguments: Namespace, held: HoldOut, settings: Settings) -> list[Turn]:
+    games = [g for g in _games(arguments.classical, held, settings) if Turn(g, 0).classical]
+    if arguments.classical and not games:
         raise InputError("the --classical files hold no slow games played over the board")
+    return sample_turns(games, arguments.refiner_positions // _CLASSICAL_ONE_IN)
+
+
+def _turns_of_corpus(corpus: Corpus, bundle: ModelBundle, arguments: Namespace) -> list[Turn]:
+    count = min(arguments.refiner_positions, corpus.positions)
+    turns = corpus.turns(draw_turns(corpus, count, Recipe.balance, arguments.seed + 1))
+    if (
+        isinstance(scorer := bundle.predictor, Scorer)
+        and bundle.about.get("corpus") == corpus.about
+    ):
+        # Or the book would give these moves away, and be trusted too much.
+        scorer.book = scorer.book.without(turns)
     return turns
 
 
+def _shuffled_in(extra: list[Turn], turns: list[Turn]) -> list[Turn]:
+    """Spreads the extra turns evenly among the others, keeping the order of both."""
+    places = [index / len(some) for some in (turns, extra) for index in range(len(some))]
+    return [turn for _, turn in sorted(zip(places, turns + extra, strict=True), key=itemgetter(0))]
+
+
 def _corpus(
-    paths: list[Path], settings: Settings, held: HoldOut, checkpoint: Path | None
+    arguments: Namespace,
+    settings: Settings,
+    held: HoldOut,
+    refiner_games: list[Game],
+    checkpoint: Path | None,
 ) -> Corpus:
-    """Of the files, or of the archive's training split."""
-    games = held.without(games_from(paths, settings))
+    """Of the files, or of the archive's training split, without the refiner's own games."""
+    paths, left_out = arguments.files, {game.moves for game in refiner_games}
+    games = (g for g in held.without(games_from(paths, settings)) if g.moves not in left_out)
     files = find_files(paths) or settings.folder.glob(f"{archive.FILE_NAME}*")
     stamps = [
         (str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns)
-        for f in files
+        for f in (*files, *find_files(arguments.refiner_games))
         if f.suffix != ".sqlite-shm"
     ]
 

@@ -45,8 +45,8 @@ class HealthRoutes(Collector):
 
     def _counters(self) -> Iterator[Metric]:
         service, counter = self._service, partial(_family, CounterMetricFamily)
-        search_queue, recorder = service.search_queue, service.recorder
-        searched, shed = (search_queue.searched, search_queue.shed) if search_queue else (0, 0)
+        analysis, recorder = service.analysis, service.recorder
+        searched, shed = (analysis.searched, analysis.shed) if analysis else (0, 0)
         counts, dropped = (
             recorder.counts,
             0 if recorder.analysis_queue is None else recorder.analysis_queue.dropped,
@@ -55,7 +55,10 @@ class HealthRoutes(Collector):
         yield counter("busy_seconds", "Processor time", service.timer.seconds, "stage")
         yield counter("batches", "Batches of changes", service.batches)
         yield counter("searches", "Positions searched", searched)
-        yield counter("shed", "Searches and deep looks shed", shed)
+        busy_s = service.scheduler.busy_s if service.scheduler else {}
+        by_work = {priority.name.lower(): seconds for priority, seconds in busy_s.items()}
+        yield counter("engine_seconds", "The engines' time", by_work, "work")
+        yield counter("shed", "Moves dropped from a full backlog", shed)
         health = health_report(service, in_full=False)
         yield counter(
             "failed_predictions", "Positions with no prediction", health.predictions.failed

@@ -9,7 +9,7 @@ import numpy as np
 
 from kibitzd_models.brilliance.detector import BrillianceDetector, MoveReview
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
-from kibitzd_models.engine.judgement import judge
+from kibitzd_models.engine.confirmation import judge_and_confirm
 from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.game import Game, Turn
@@ -69,7 +69,9 @@ def review_classic(
     turn: Turn, bundle: ModelBundle, detector: BrillianceDetector, searcher: Searcher
 ) -> ClassicResult:
     game, board = turn.game, turn.game.board(turn.plies)
-    judgement, brilliancy, _ = review_move(turn, bundle, detector, searcher)
+    brilliancy, _ = review_move(turn, bundle, detector, searcher)
+    before, after = (searcher(Query.of(Turn(turn.game, turn.plies + n))) for n in (0, 1))
+    judgement = judge_and_confirm(turn, before, after, searcher)
     return ClassicResult(
         f"{game.white.name} - {game.black.name}",
         board.variation_san([board.parse_uci(turn.played)]),
@@ -82,25 +84,24 @@ def review_classic(
 def review_move(
     turn: Turn, bundle: ModelBundle, detector: BrillianceDetector, searcher: Searcher
 ) -> MoveReview:
-    """All that the daemon does about one move."""
+    """All that the daemon does to flag one move."""
     analysed = AnalysedPosition.of(turn, bundle, searcher)
-    quick = judge(turn, analysed.search, searcher(Query.of(Turn(turn.game, turn.plies + 1))))
-    deep = detector.review(analysed, quick)
-    return deep(searcher) if deep else MoveReview(quick)
+    deep = detector.review(analysed)
+    return deep(searcher) if deep else MoveReview()
 
 
 def _reviews(
     game: Game, bundle: ModelBundle, detector: BrillianceDetector, searches: SearchCache
 ) -> Iterator[tuple[Turn, MoveReview]]:
-    turns = [Turn(game, plies) for plies in range(len(game.moves) + 1)]
+    turns = [Turn(game, plies) for plies in range(len(game.moves))]
     found = list(searches.search_all(turns))
-    steps = zip(turns, bundle.predict(turns[:-1]), found, found[1:], strict=False)
-    for turn, intuition, before, after in steps:
-        if before and after is not None:
+    steps = zip(turns, bundle.predict(turns), found, strict=True)
+    for turn, intuition, before in steps:
+        if before:
             analysed = AnalysedPosition(
                 turn, intuition, bundle.refine(turn, intuition, before), before
             )
-            if deep := detector.review(analysed, judge(turn, before, after)):
+            if deep := detector.review(analysed):
                 yield turn, deep(searches.search)
 
 

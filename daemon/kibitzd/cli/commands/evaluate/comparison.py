@@ -11,9 +11,11 @@ from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
 from kibitzd.cli.resources import open_model, open_searches
 from kibitzd.config import Settings
 from kibitzd_models.arrays import Array
+from kibitzd_models.engine.ladder import SearchLimit
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
-from kibitzd_models.predictors.bundle import Heads, ModelBundle
+from kibitzd_models.predictors.bundle import ModelBundle
+from kibitzd_models.predictors.heads import Heads
 from kibitzd_pipelines.evaluation.comparison import ModelComparison, compare, render
 from kibitzd_pipelines.evaluation.prediction_files import StoredPredictions, read_predictions
 from kibitzd_pipelines.evaluation.scoring import score_games
@@ -27,12 +29,17 @@ def measure(arguments: Namespace, settings: Settings, sets: GameSets, stack: Exi
     files = [stored for path in arguments.predictions for stored in read_predictions(path)]
     bundles = [open_model(replace(settings, model=spec)) for spec in arguments.models]
     searches = open_searches(settings, stack) if any(b.heads.refiner for b in bundles) else None
+    # No mark is compared, so none needs confirming.
+    limit = SearchLimit.of(settings.effort or "normal")._replace(confirms=False)
     for name, found in sets:
         games = list(found)
         # The files go first, so that a fault in one is reported before the long part.
         from_files = [(stored.name, _score_file(stored, name, games)) for stored in files]
         from_models = [
-            (bundle.name, score_games(bundle, games, searches if bundle.heads.refiner else None))
+            (
+                bundle.name,
+                score_games(bundle, games, searches if bundle.heads.refiner else None, limit=limit),
+            )
             for bundle in bundles
         ]
         comparison = compare(name, from_models + from_files)

@@ -10,11 +10,15 @@ import structlog
 from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
 from kibitzd.cli.resources import games_from, open_model, open_searches
 from kibitzd.config import Settings
+from kibitzd_models.engine.ladder import SearchLimit
 from kibitzd_models.errors import InputError
 from kibitzd_models.io.game_files import find_files
-from kibitzd_models.predictors.bundle import Heads, ModelBundle
+from kibitzd_models.predictors.bundle import ModelBundle
+from kibitzd_models.predictors.heads import Heads
 from kibitzd_pipelines.evaluation import text_report
+from kibitzd_pipelines.evaluation.reference_evals import read_evals
 from kibitzd_pipelines.evaluation.scoring import FIRST_SCORED_PLY, MIN_CLOCK_S, score_games
+from kibitzd_pipelines.evaluation.search_summary import summarise_searches
 from kibitzd_pipelines.evaluation.summary import summarise
 
 log = structlog.get_logger()
@@ -26,15 +30,27 @@ def measure(arguments: Namespace, settings: Settings, sets: GameSets, stack: Exi
         arguments.plots.mkdir(parents=True, exist_ok=True)
     bundle, searches = open_model(settings), open_searches(settings, stack)
     baselines = _chess2vec(find_files(arguments.chess2vec), settings) if arguments.chess2vec else {}
-    for name, games in sets:
+    effort = settings.effort or "normal"
+    for index, (name, games) in enumerate(sets):
+        files = find_files(arguments.files[index : index + 1]) if searches else []
+        evals = read_evals(files, settings.conventions, arguments.games)
         games = list(games) if baselines else games
-        turns = score_games(bundle, games, searches, ablation=arguments.ablation)
+        turns = score_games(
+            bundle,
+            games,
+            searches,
+            ablation=arguments.ablation,
+            limit=SearchLimit.of(effort),
+            evals=evals,
+        )
         if not turns["scored"].any():
             raise InputError(
                 f"{name} has no move to score: none from ply {FIRST_SCORED_PLY} on "
                 f"with {MIN_CLOCK_S} s or more on the clock"
             )
         summary = summarise(name, bundle.name, turns)
+        if searches:
+            summary.search = summarise_searches(turns, searches.engine_name, str(effort))
         if summary.games_before_cut_off:
             log.warning(
                 "some games predate the model's cut-off, so it may have been trained on them",
