@@ -114,7 +114,7 @@ class BrillianceDetector:
             return None
         score = float(self.classifier.score(move_features(analysis)))
         thresholds = self.classifier.thresholds_for(self.engine_name)
-        if score < (thresholds.sacrifice if analysis.offer.sacrifice else thresholds.quiet):
+        if score < (thresholds.quiet if analysis.quiet else thresholds.sacrifice):
             return None
         if engine_exclusion(analysis := deepened(analysis, searcher)):
             return None

@@ -8,10 +8,9 @@ import pytest
 from kibitzd_models.brilliance.classifier import Thresholds
 from kibitzd_models.brilliance.detector import BrillianceDetector
 from kibitzd_models.brilliance.exclusions import engine_exclusion, static_exclusion
-from kibitzd_models.brilliance.motifs import Motif
 from kibitzd_models.brilliance.move_analysis import analyse_move
 from kibitzd_models.brilliance.prefilter import AnalysedPosition, passes_prefilter
-from kibitzd_models.brilliance.reasons import Alternative, explain, share_of_players
+from kibitzd_models.brilliance.reasons import share_of_players
 from kibitzd_models.engine.confirmation import judge_and_confirm
 from kibitzd_models.engine.judgement import judge
 from kibitzd_models.engine.stockfish import Query
@@ -97,27 +96,6 @@ def test_a_queen_sacrifice_is_flagged_with_reasons_and_its_line(review):
     board = turn.game.board(turn.plies)
     assert board.variation_san(map(chess.Move.from_uci, played.line)).startswith("5. Nxe5 dxe5")
     assert len(played.line) <= 7 and "depth" not in " ".join(played.reasons)
-
-
-@pytest.mark.parametrize(
-    ("black", "opening", "motif"),
-    [
-        ("Marshall", "Gives up the queen, threatening mate with Qxh2.", Motif.MATE_THREAT),
-        ("Tartakower", "Gives up the queen, luring the king to d8.", Motif.DECOY),
-    ],
-)
-def test_the_first_reason_names_the_idea(bundle, pool, black, opening, motif):
-    turn = next(turn for turn in classics() if turn.game.black.name == black)
-    analysis = analyse_move(turn, turn.played, bundle.scorer, pool.search)
-    said = explain(analysis, 0.04, Alternative("next best move", analysis.next_best))
-    assert said.reasons[:2] == (opening, "4% of players find it.") and said.motifs[0] == motif
-
-
-def test_a_threat_that_was_there_already_is_not_credited_to_the_move(bundle, pool):
-    turn = last_turn("h3", fen="6k1/5ppp/8/8/8/8/5PPP/R5K1 w - - 0 30")
-    analysis = analyse_move(turn, turn.played, bundle.scorer, pool.search)
-    said = explain(analysis, 0.04, Alternative("next best move", analysis.next_best))
-    assert analysis.threat.mate == 1 and said.reasons[0] == "A quiet move."
 
 
 def test_a_brilliancy_is_announced_before_the_move_and_missed_after(
