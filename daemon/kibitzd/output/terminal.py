@@ -11,6 +11,13 @@ _NAME_WIDTH = 11
 _MOVE_WIDTH = 38
 _GLYPHS = {"inaccuracy": "?!", "mistake": "?", "blunder": "??"}
 _BOLD, _DIM, _GREEN, _YELLOW, _RED, _CYAN = "1", "2", "32", "33", "31", "1;36"
+_FLAG_NAMES = {
+    "opportunity": "brilliancy on the board",
+    "trap": "trap",
+    "brilliance": "brilliancy",
+    "missed_brilliance": "missed brilliancy",
+}
+_LONG_SEARCH_NODES, _DANGER = 10_000_000, 0.3
 _GAMES_KEPT = 5000
 
 
@@ -22,6 +29,7 @@ class _Game:
     foreseen: int = 0
     moves: int = 0
     flags: dict[int, str] = field(default_factory=dict)  # by ply
+    marks: dict[int, str] = field(default_factory=dict)  # the verdicts shown, by ply
 
     def numbered(self, ply: int, san: str) -> str:
         number, black = divmod(self.first_ply + ply - 1, 2)
@@ -80,17 +88,21 @@ class TerminalView:
                 return self._move(event, game)
             case events.Prediction() if event.moves[0].uci != game.favourite:
                 return f"{'':{_MOVE_WIDTH}}  {self._expected('refined', event, game)}"
-            case events.Judgement(verdict=verdict) if verdict in _GLYPHS:
-                move = game.numbered(event.ply, event.san + _GLYPHS[verdict])
-                text = (
-                    f"{move} {verdict}, -{event.win_chance_lost:.0%}; better was {event.best_san}"
-                )
-                return self._paint(_RED if verdict == "blunder" else _YELLOW, text)
+            case events.Analysis():
+                return self._analysis(event, game)
+            case events.Judgement():
+                return self._judgement(event, game)
+            case events.FlagWithdrawn():
+                if event.flag == "brilliance":
+                    game.flags.pop(event.ply, None)
+                what = f"the {_FLAG_NAMES[event.flag]} at {game.numbered(event.ply, '')}".rstrip()
+                return self._paint(_YELLOW, f"withdrawn after a deeper search: {what}")
             case events.BrillianceEvent():
                 return self._remark(event, game)
             case events.Trap():
                 return self._paint(_YELLOW, f"trap: {' '.join(event.reasons)}")
             case events.Correction():
+                game.marks = {p: mark for p, mark in game.marks.items() if p <= event.keep_plies}
                 undone = [game.flags.pop(ply) for ply in list(game.flags) if ply > event.keep_plies]
                 text = f"corrected: back to {game.numbered(event.keep_plies + 1, '')}".rstrip()
                 return self._paint(
@@ -111,6 +123,30 @@ class TerminalView:
         style = _GREEN if move.predicted_rank == 1 else _DIM
         odds = self._paint(style, f"{odds:9}")
         return f"{game.numbered(move.ply, move.san):14}{odds}{clock:>8}{think:>7}"
+
+    def _analysis(self, analysis: events.Analysis, game: _Game) -> str | None:
+        """Only a long search or a new favourite is worth a line."""
+        if analysis.nodes < _LONG_SEARCH_NODES and analysis.moves[0].uci == game.favourite:
+            return None
+        game.favourite = analysis.moves[0].uci
+        moves = "  ".join(f"{m.san} {m.p:.0%} ({_score(m)})" for m in analysis.moves[:3])
+        danger = f"  {analysis.p_mistake:.0%} to err" if analysis.p_mistake >= _DANGER else ""
+        depth = self._paint(_DIM, f"depth {analysis.depth}:")
+        return f"{'':{_MOVE_WIDTH}}  {depth} {moves}{danger and self._paint(_YELLOW, danger)}"
+
+    def _judgement(self, judgement: events.Judgement, game: _Game) -> str | None:
+        shown, mark = game.marks.pop(judgement.ply, None), judgement.mark
+        if mark is None:
+            move = game.numbered(judgement.ply, judgement.san)
+            return shown and self._paint(_YELLOW, f"revised: {move} is no {shown}")
+        game.marks[judgement.ply] = mark
+        if mark == shown:
+            return None
+        move = game.numbered(judgement.ply, judgement.san + _GLYPHS[mark])
+        text = f"{move} {mark}, -{judgement.win_chance_lost:.0%}; better was {judgement.best_san}"
+        return self._paint(
+            _RED if mark == "blunder" else _YELLOW, f"revised: {text}" if shown else text
+        )
 
     def _remark(self, remark: events.BrillianceEvent, game: _Game) -> str:
         move = game.numbered(remark.ply, remark.san + "!!")
@@ -136,6 +172,10 @@ class TerminalView:
 
     def _paint(self, style: str, text: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self._colour else text
+
+
+def _score(move: events.AnalysedMove) -> str:
+    return f"#{move.white_mate}" if move.white_cp is None else f"{move.white_cp / 100:+.1f}"
 
 
 def _headline(header: events.GameHeader) -> str:

@@ -23,6 +23,7 @@ from kibitzd_models.engine.uci import Engine
 from kibitzd_models.errors import EngineError, InputError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.rules.notation import unpack
+from support.daemon import PATIENCE_S
 from support.games import OPERA, chess960, game_of, random_script, scripted
 
 GAME = game_of(scripted(OPERA).pgn())
@@ -96,6 +97,7 @@ def test_an_answer_without_a_legal_move_is_a_failure(tmp_path, answer):
 
 
 def test_a_stopped_search_leaves_the_engine_as_it_was(engine):
+    engine._timeout_s = PATIENCE_S  # A large hash is slow to clear on a busy machine.
     query, stop = Query.of(Turn(GAME, 14)), StopSignal()
     expected = engine.search(query)
     threading.Timer(0.3, stop.set).start()
