@@ -25,7 +25,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.kafka import free_ports
 
 
-class Line(msgspec.Struct):
+class FeedLine(msgspec.Struct):
     """A position, or else a whole export."""
 
     id: str
@@ -37,7 +37,7 @@ class Line(msgspec.Struct):
     export: msgspec.Raw = msgspec.Raw()
 
 
-class Heard(msgspec.Struct):
+class EventHeader(msgspec.Struct):
     type: str
     game: str = ""
     ply: int = 0
@@ -45,7 +45,7 @@ class Heard(msgspec.Struct):
     nodes: int | None = None
 
 
-class Rig:
+class DaemonProcess:
     def __init__(self, process, site):
         self._process, self._site = process, site
         self.counts, self.late_s = Counter(), defaultdict(list)
@@ -56,7 +56,7 @@ class Rig:
         self._process.stdin.write(msgspec.json.encode(line) + b"\n")
 
     async def listen(self):
-        decode, rest = msgspec.json.Decoder(Heard).decode, b""
+        decode, rest = msgspec.json.Decoder(EventHeader).decode, b""
         while chunk := await self._process.stdout.read(1 << 16):
             now = time.monotonic()
             *lines, rest = (rest + chunk).split(b"\n")
@@ -67,7 +67,7 @@ class Rig:
                 if sent := self.awaited.pop((event.game, event.ply, event.stage), None):
                     self.late_s[event.stage].append(now - sent)
 
-    async def hears(self, moves):
+    async def wait_for_moves(self, moves):
         """Gives up, so that a lost move shows in the counts, when none has come for a while."""
         heard, quiet = -1, 0
         while self.counts["move"] < moves and quiet < 100:
@@ -90,7 +90,7 @@ class Rig:
 
 
 @asynccontextmanager
-async def rigged(**settings):
+async def running_daemon(**settings):
     with tempfile.TemporaryDirectory() as folder:
         listen, pipe = f"127.0.0.1:{free_ports(1)[0]}", asyncio.subprocess.PIPE
         settings = json.dumps({"data_dir": folder, "listen": listen, "events": "-", **settings})
@@ -99,10 +99,10 @@ async def rigged(**settings):
         )
         while b"serving" not in (line := await process.stderr.readline()):
             assert line, "the daemon did not start"
-        rig = Rig(process, f"http://{listen}/metrics")
-        tasks = [asyncio.create_task(job) for job in (rig.listen(), _pass_on_trouble(process))]
+        daemon = DaemonProcess(process, f"http://{listen}/metrics")
+        tasks = [asyncio.create_task(job) for job in (daemon.listen(), _pass_on_trouble(process))]
         try:
-            yield rig
+            yield daemon
         finally:
             process.terminate()
             await asyncio.gather(process.wait(), *tasks)
@@ -138,7 +138,7 @@ def _export_gc_metrics():
     HealthRoutes.collect = with_gc
 
 
-def daemon(settings):
+def serve(settings):
     from kibitzd.cli.run_daemon import run_daemon
     from kibitzd.config import Settings
     from kibitzd.runtime.logs import configure_logs
@@ -147,7 +147,7 @@ def daemon(settings):
     from kibitzd_models.io.lichess_json import decode_game
 
     async def source(ingest):
-        lines, decode = asyncio.StreamReader(), msgspec.json.Decoder(Line).decode
+        lines, decode = asyncio.StreamReader(), msgspec.json.Decoder(FeedLine).decode
         protocol = asyncio.StreamReaderProtocol(lines)
         await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
         feeds = Feed("players", 3, pushed=True), Feed("tv:best", pushed=True)
@@ -168,4 +168,4 @@ def daemon(settings):
 
 
 if __name__ == "__main__":
-    daemon(json.loads(sys.argv[1]))
+    serve(json.loads(sys.argv[1]))

@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from daemon_process import rigged
-from live_games import Crowd
+from daemon_process import running_daemon
+from live_games import LiveGames
 from live_play import spread
 from replay_speed import scratch
 
@@ -38,12 +38,12 @@ def _verdict(met):
 
 async def deepening(games, options):
     """Four boards are joined in mid-game, and nobody moves."""
-    async with rigged(engine=options.engine) as rig:
-        await Crowd(rig, games).seat(4)
+    async with running_daemon(engine=options.engine) as daemon:
+        await LiveGames(daemon, games).start(4)
         began = time.monotonic()
         while time.monotonic() < began + 120:
             await asyncio.sleep(0.1)
-            if sum(nodes > 1e6 for nodes in rig.nodes.values()) == 4:
+            if sum(nodes > 1e6 for nodes in daemon.nodes.values()) == 4:
                 break
         seconds = time.monotonic() - began
         print(f"four boards past a million nodes in {seconds:.0f} s: {_verdict(seconds <= 60)}")
@@ -53,13 +53,13 @@ async def latency(games, options):
     """Eight boards, with a move a second among them."""
     intuition = {}
     for name, settings in {"quick": {"effort": "quick"}, "deepening": {}}.items():
-        async with rigged(engine=options.engine, **settings) as rig:
-            await (crowd := Crowd(rig, games)).seat(8)
-            await rig.hears(crowd.moves)
-            await crowd.play(1, 120 * options.scale, "intuition", "refined", evenly=True)
+        async with running_daemon(engine=options.engine, **settings) as daemon:
+            await (live := LiveGames(daemon, games)).start(8)
+            await daemon.wait_for_moves(live.moves)
+            await live.play(1, 120 * options.scale, "intuition", "refined", evenly=True)
             await asyncio.sleep(1)
-            intuition[name], refined = rig.late_s["intuition"], rig.late_s["refined"]
-            never = sum(stage == "refined" for *_, stage in rig.awaited)
+            intuition[name], refined = daemon.late_s["intuition"], daemon.late_s["refined"]
+            never = sum(stage == "refined" for *_, stage in daemon.awaited)
             print(f"{name}: intuition {spread(intuition[name])}")
             print(f"{name}: refined {spread(refined)}; {never} never")
     print(f"refined within 250 ms: {_verdict(np.quantile(refined, 0.99) <= 0.25 and not never)}")
@@ -69,17 +69,17 @@ async def latency(games, options):
 
 async def overload(games, options):
     """Far more moves than the engines can search, from games that fair play must examine."""
-    async with rigged(engine=options.engine) as rig:
-        await (crowd := Crowd(rig, games)).seat(300)
-        await rig.hears(crowd.moves)
-        before = await rig.metrics()
-        await crowd.play(500, 60 * options.scale)
-        after = await rig.metrics()
-        await rig.hears(crowd.moves)
-        lost = crowd.moves - rig.counts["move"]
+    async with running_daemon(engine=options.engine) as daemon:
+        await (live := LiveGames(daemon, games)).start(300)
+        await daemon.wait_for_moves(live.moves)
+        before = await daemon.metrics()
+        await live.play(500, 60 * options.scale)
+        after = await daemon.metrics()
+        await daemon.wait_for_moves(live.moves)
+        lost = live.moves - daemon.counts["move"]
         spent_s = {name: after[name] - before[name] for name in after if "engine_seconds" in name}
         share = spent_s["engine_seconds_total_fair_play"] / sum(spent_s.values())
-        print(f"overload: {lost} of {crowd.moves:,} moves lost: {_verdict(not lost)}")
+        print(f"overload: {lost} of {live.moves:,} moves lost: {_verdict(not lost)}")
         print(f"  fair play had {share:.0%} of the engines' time: {_verdict(share >= 0.15)}")
 
 
