@@ -40,6 +40,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     date_order: DateOrder | None = None
 
     model: str = "auto"
+    shadow: list[str] = []
     device: str = "auto"
     top_moves: Count = 5
     batch_size: Count = 256

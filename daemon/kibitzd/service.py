@@ -22,6 +22,7 @@ from kibitzd.config import Settings
 from kibitzd.output.event_builder import EventBuilder
 from kibitzd.output.recorder import Recorder
 from kibitzd.runtime.stage_timer import StageTimer
+from kibitzd.shadows.group import ShadowGroup
 from kibitzd.sources.ingest import Ingest
 from kibitzd.tracking.messages import Change, Feed, ToMove
 from kibitzd.tracking.recovery import Recovery
@@ -42,6 +43,8 @@ from kibitzd_pipelines.storage.journal import Journal
 
 Source = Callable[[Ingest], Awaitable[object]]
 Job = Coroutine[None, None, None]
+# Searches and shadows outlast a game. Its summary is sent again once they are quiet this long.
+_LATE_RESULTS_QUIET_S = 4
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
@@ -75,6 +78,7 @@ class Service:
             self.personalizer,
             self._announce,
             self.timer,
+            self._bundles,
             examining=examining,
             prompt=exhaustive,
         )
@@ -92,6 +96,7 @@ class Service:
                 if exhaustive
                 else LiveAnalysis(*engine_work, self.ingest.tracker, self._changes.put)
             )
+        self.shadows = ShadowGroup(settings)  # Whoever runs the service starts them first.
         self._worker = ThreadPoolExecutor(1, "intuition")
         self._stopping = asyncio.Event()
         self._in_hand = 0
@@ -169,6 +174,8 @@ class Service:
 
     def _helpers(self, source: Source) -> Iterator[Job]:
         yield self._feed(source)
+        yield self._record_late_results()
+        yield from (shadow.run(self.ingest.tracker.is_current) for shadow in self.shadows)
         if isinstance(self.analysis, LiveAnalysis):
             yield self.analysis.run()
         analysis_queue = self.recorder.analysis_queue
@@ -186,18 +193,33 @@ class Service:
             await asyncio.sleep(0.01)
         self.stop()
 
+    async def _record_late_results(self) -> None:
+        while True:
+            await asyncio.sleep(_LATE_RESULTS_QUIET_S / 2)
+            answers = self.shadows.take_answers()
+            await self.in_worker(self.recorder.record_late, answers, _LATE_RESULTS_QUIET_S)
+
     async def _analyse(self) -> None:
         async for changes in self._changes:
             self._in_hand += 1
-            analysis = None if self._stopping.is_set() else self.analysis
-            if isinstance(analysis, ReplayAnalysis):
-                batch = await analysis.complete(await self.in_worker(self._predict, changes))
-                await self.in_worker(self.recorder.record, batch)
+            if self._exhaustive and (self.analysis or self.shadows) and not self._stopping.is_set():
+                await self._analyse_fully(changes)
             else:
-                batch = await self.in_worker(self._predict_and_record, changes)
-                if analysis and not self._stopping.is_set():
-                    analysis.schedule(batch)
+                # Shadows' answers ride along, as a batch of their own would hold up the next move.
+                answers = self.shadows.take_answers()
+                batch = await self.in_worker(self._predict_and_record, changes, answers)
+                if not self._stopping.is_set():
+                    self.shadows.offer(batch)
+                    if isinstance(self.analysis, LiveAnalysis):
+                        self.analysis.schedule(batch)
             self._in_hand, self.batches = self._in_hand - 1, self.batches + 1
+        await self.in_worker(self.recorder.record_late, self.shadows.take_answers(), 0)
+
+    async def _analyse_fully(self, changes: list[Change]) -> None:
+        batch = await self.in_worker(self._predict, changes)
+        if isinstance(self.analysis, ReplayAnalysis):
+            batch = await self.analysis.complete(batch)
+        await self.in_worker(self.recorder.record, await self.shadows.complete(batch))
 
     def _predict(self, changes: list[Change]) -> list[Change]:
         with self.timer("predicting"):
@@ -209,9 +231,9 @@ class Service:
                 self.prediction_failures,
             )
 
-    def _predict_and_record(self, changes: list[Change]) -> list[Change]:
+    def _predict_and_record(self, changes: list[Change], answers: list[Change]) -> list[Change]:
         """In one visit to the worker, as each waits for its turn at the interpreter."""
-        self.recorder.record(batch := self._predict(changes))
+        self.recorder.record(answers + (batch := self._predict(changes)))
         return batch
 
     def _announce(self) -> None:

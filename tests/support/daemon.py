@@ -52,7 +52,12 @@ class Daemon:
 async def running(settings, bundle, source, pool=None, **options):
     with closing(Journal(settings.folder)) as journal:
         service = Service(settings, bundle, pool, journal, **options)
-        task = asyncio.create_task(service.run(source, Maintenance(service).background_jobs()))
+
+        async def run():
+            async with service.shadows.started():
+                await service.run(source, Maintenance(service).background_jobs())
+
+        task = asyncio.create_task(run())
         with closing(JournalCursor(settings.folder, journal.last_seq)) as cursor:
             daemon = Daemon(service, task, cursor)
             try:

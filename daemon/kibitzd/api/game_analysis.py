@@ -18,6 +18,7 @@ from kibitzd.config import Settings, load_settings
 from kibitzd.service import Service, Source
 from kibitzd.sources.ingest import Ingest
 from kibitzd.sources.replay import replay
+from kibitzd_models.engine.ladder import EffortName
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
 from kibitzd_models.io.game_files import find_files, read_games
@@ -35,6 +36,7 @@ def analyse(
     *,
     model: Model | StrPath = "bundled",
     engine: bool | StrPath = True,
+    effort: EffortName | int = "normal",
     top_moves: int = 5,
     time_control: str | None = None,
     date_order: str | None = None,
@@ -50,7 +52,7 @@ def analyse(
     """
     flags = {"top_moves": top_moves, "time_control": time_control, "date_order": date_order}
     flags["engine"] = engine if isinstance(engine, bool) else os.fspath(engine)
-    settings = load_settings(flags, {})
+    settings = load_settings(flags | {"effort": effort}, {})
     sources = [games] if isinstance(games, str | os.PathLike | chess.pgn.Game) else games
     return _events(
         (game for source in sources for game in _read(source, settings)),

@@ -12,7 +12,8 @@ import chess
 import chess.engine
 import chess.pgn
 
-from kibitzd.config import Settings
+from kibitzd.config import Settings, load_settings
+from kibitzd_models.engine.ladder import EffortName, SearchLimit, Step, search_step
 from kibitzd_models.engine.pool import EnginePool
 from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, EngineLine, Query, find_stockfish
 from kibitzd_models.errors import EngineError, InputError
@@ -23,6 +24,7 @@ from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import cores
 from kibitzd_models.predictors.position import PoolName, Position
 from kibitzd_models.predictors.protocol import Forecast
+from kibitzd_models.predictors.refiner.steps import likeliest
 from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_models.rules.notation import unpack
@@ -40,6 +42,8 @@ class Prediction:
     """Every legal move with its probability, the likeliest first."""
     think_s: float | None
     """The median think time in seconds, if the time control is known."""
+    think_range_s: tuple[float, float] | None
+    """The 10th and 90th percentiles of the think time."""
     outcome: dict[str, float]
     """The chances of the result: `white`, `draw` and `black`."""
     stage: Literal["intuition", "refined"]
@@ -59,6 +63,7 @@ class _Options(TypedDict, total=False):
     pool: PoolName | None
     player: str | None
     engine: bool | StrPath
+    effort: EffortName | int
 
 
 def load_model(
@@ -115,13 +120,14 @@ class Model:
         pool: PoolName | None = None,
         player: str | None = None,
         engine: bool | StrPath = False,
+        effort: EffortName | int = "normal",
     ) -> Prediction | list[Prediction]:
         """Predicts one position, or returns a list for an iterable of them, which is much faster.
 
         A position is a `chess.Board`, a `Position`, or a node of a `chess.pgn.Game`. The first six
         keywords are the fields of `Position`, and describe bare boards; the other two kinds bring
         their own. `player` names an enrolled player as the one to move. `engine` is True, or
-        Stockfish's path, to refine each prediction with a search.
+        Stockfish's path, to refine each prediction with a search; `effort` is as `--effort`.
 
         Raises `KibitzError` for a position that is invalid or has no legal move.
         """
@@ -149,7 +155,7 @@ class Model:
         if player is not None:
             forecasts = self._personalized(turns, forecasts, player)
         predictions = (
-            self._refined(turns, forecasts, self._engine_pool(engine))
+            self._refined(turns, forecasts, self._engine_pool(engine), _search_limit(effort))
             if engine
             else list(map(_prediction, turns, forecasts))
         )
@@ -175,15 +181,27 @@ class Model:
         return [personal[index].forecast for index in range(len(turns))]
 
     def _refined(
-        self, turns: Sequence[Turn], forecasts: Sequence[Forecast], pool: EnginePool
+        self,
+        turns: Sequence[Turn],
+        forecasts: Sequence[Forecast],
+        pool: EnginePool,
+        limit: SearchLimit,
     ) -> list[Prediction]:
+        heads = self._bundle.heads
+
+        def refine(turn: Turn, intuition: Forecast) -> Prediction:
+            step = Step.first(turn, first := pool.search(Query.of(turn)))
+            refined = heads.refine(turn, intuition, first)
+            for nodes in limit.steps(turn)[-1:]:
+                step = search_step(turn, nodes, likeliest(refined), pool.search)
+                refined = heads.refine_further(turn, intuition, first, step)
+            prediction = _prediction(turn, intuition)
+            if heads.refiner:
+                prediction = replace(_prediction(turn, refined), stage="refined")
+            return _with_engine(prediction, turn, step.lines[0])
+
         with ThreadPoolExecutor(pool.size) as threads:
-            predictions, searches = [], list(threads.map(pool.search, map(Query.of, turns)))
-        for turn, forecast, search in zip(turns, forecasts, searches, strict=True):
-            refined = self._bundle.refine(turn, forecast, search)
-            prediction = _with_engine(_prediction(turn, refined or forecast), turn, search[-1][0])
-            predictions.append(replace(prediction, stage="refined") if refined else prediction)
-        return predictions
+            return list(threads.map(refine, turns, forecasts))
 
     def _engine_pool(self, engine: bool | StrPath) -> EnginePool:
         """Its processes run until the model is discarded."""
@@ -196,6 +214,10 @@ class Model:
         return self._engines[path]
 
 
+def _search_limit(effort: EffortName | int) -> SearchLimit:
+    return SearchLimit.of(load_settings({"effort": effort}, {}).effort or "normal")
+
+
 def _prediction(turn: Turn, forecast: Forecast) -> Prediction:
     assert forecast.outcome is not None
     win, draw, loss = forecast.outcome.tolist()
@@ -203,6 +225,7 @@ def _prediction(turn: Turn, forecast: Forecast) -> Prediction:
     return Prediction(
         moves=dict(zip(map(_move, forecast.moves.tolist()), forecast.p.tolist(), strict=True)),
         think_s=forecast.think_s,
+        think_range_s=forecast.think_range_s,
         outcome={"white": white, "draw": draw, "black": black},
         stage="intuition",
         engine_move=None,

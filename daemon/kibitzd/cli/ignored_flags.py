@@ -18,6 +18,7 @@ _OVERRIDDEN = {
     "train --brilliance": "--positions --batch --threads --refiner-only --refiner-positions "
     "--classical --model",
     "train --refiner-only": "--positions --batch --threads",
+    "scoreboard --plot": "--json --window --rank",
     "retrain --back": "--positions --device",
 }
 # Each key does nothing without the flag in its value.

@@ -61,6 +61,7 @@ def run_daemon(
 
         async def run() -> None:
             async with AsyncExitStack() as running:
+                await running.enter_async_context(service.shadows.started())
                 running.enter_context(_signals(service, outputs, reload))
                 running.enter_context(short_gc_pauses(lambda: not service.ingest.tracker))
                 await running.enter_async_context(outputs.delivering(service))

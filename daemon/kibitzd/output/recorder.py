@@ -13,7 +13,9 @@ from kibitzd.config import Settings
 from kibitzd.output.event_builder import EventBuilder
 from kibitzd.output.game_summaries import SummaryBuilder
 from kibitzd.runtime.stage_timer import StageTimer
+from kibitzd.shadows.shadow import ShadowPredicted
 from kibitzd.tracking.messages import Change
+from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_pipelines.events import Alert, Event, Evidence
 from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
@@ -42,6 +44,7 @@ class Recorder:
         personalizer: Personalizer,
         announce: Callable[[], None],
         timer: StageTimer,
+        bundles: Mapping[str, ModelBundle],
         *,
         examining: bool,
         prompt: bool,
@@ -64,7 +67,10 @@ class Recorder:
             self._monitors = Monitors(fair_play, self._archive, monitor_store.scores)
             self._running_games = stack.enter_context(closing(RunningGamesWriter(journal)))
             self._resources = stack.pop_all()
-        self._event_builder, self._summaries = EventBuilder(settings.top_moves), SummaryBuilder()
+        self._event_builder, self._summaries = (
+            EventBuilder(settings.top_moves),
+            SummaryBuilder(bundles),
+        )
         self._evidence_collector = (
             EvidenceCollector(personalizer, self.analysis_queue, prompt=prompt)
             if settings.fair_play
@@ -99,6 +105,12 @@ class Recorder:
             if self.analysis_queue is not None:
                 self.analysis_queue.commit()
         self.publish(events)
+
+    def record_late(self, answers: Sequence[Change], quiet_s: float) -> None:
+        """Takes shadows' answers, and sends again the summaries that late results have changed."""
+        for answer in answers:
+            self._summaries.apply(answer)
+        self.publish(self._summaries.updated_summaries(quiet_s))
 
     def complete(self, case: QueuedGame, evidence: list[Evidence]) -> None:
         assert self.analysis_queue is not None
@@ -147,7 +159,11 @@ class Recorder:
             self._announce()
 
     def _events_for(self, change: Change) -> Iterator[Event]:
+        if isinstance(change, ShadowPredicted):
+            self._summaries.apply(change)
+            return
         if event := self._event_builder.build(change):
+            self._summaries.add_finding(event)
             yield event
         seen = self._summaries.seen(change.game.id)
         if summary := self._summaries.apply(change):

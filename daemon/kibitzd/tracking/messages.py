@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kibitzd_models.game import Game, Turn
 from kibitzd_pipelines.events import Calls
+from kibitzd_pipelines.events.findings import Findings
 
 GAME, REPLAY = "game", "replay"
 # Name prefixes of the sources whose games are not being played on Lichess.
@@ -113,6 +114,8 @@ class Resumed(Change):
     seen: str
     partial: bool
     calls: list[Calls]
+    shadows: list[Calls]
+    findings: Findings
 
 
 class Corrected(Change):

@@ -1,6 +1,5 @@
 """What earlier runs announced, so that after a restart each game goes on where it stopped."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -12,6 +11,8 @@ from msgspec.structs import astuple
 from kibitzd.tracking.messages import OFFLINE, Feed, Resumed
 from kibitzd_models.game import Game, Pool
 from kibitzd_pipelines import events
+from kibitzd_pipelines.events.calls import Call, CallLog
+from kibitzd_pipelines.events.findings import Finding, Findings
 from kibitzd_pipelines.events.transcript import Transcript
 from kibitzd_pipelines.storage.archive import Archive
 from kibitzd_pipelines.storage.journal import Journal, JournalCursor
@@ -84,8 +85,14 @@ class Recovery:
             header, game = transcript.header, transcript.record()
             feed = _feed(header.source, header.lag_plies)
             game = replace(game, pool=Pool.OTHER if feed.whole else Pool.LICHESS)
-            calls = _calls(transcript.plies)
-            return Resumed(game, feed, len(game.moves), told[0].at, header.partial, calls)
+            where, findings = (game, feed, len(game.moves)), Findings()
+            for event in transcript.plies:
+                if isinstance(event, Finding):
+                    findings.apply(event)
+            # What shadows said of a running game is not journalled.
+            return Resumed(
+                *where, told[0].at, header.partial, _calls(transcript.plies), [], findings
+            )
         assert isinstance(told[0], events.GameEvent)
         archived = self._finished(told[0].game)
         return archived and _reopened(archived, told)
@@ -95,7 +102,8 @@ class Recovery:
             if summary.origin == self._origin and not summary.replayed:
                 game = summary.record.game()
                 where = game, _feed(summary.source, summary.lag_plies), len(game.moves)
-                return Resumed(*where, summary.seen, summary.partial, summary.calls)
+                said = summary.calls, summary.shadows, Findings(summary.judgements, summary.flags)
+                return Resumed(*where, summary.seen, summary.partial, *said)
         return None
 
 
@@ -112,28 +120,47 @@ def _reopened(archived: Resumed, told: list[events.Event]) -> Resumed:
             game, kept = game.cut(event.keep_plies), min(kept, event.keep_plies)
         elif isinstance(event, events.Move):
             game = game.with_move(event.uci, event.clock_s)
-    calls = []
-    for some in archived.calls:
-        model, stage, *columns = astuple(some)
-        count = bisect_right(some.ply, kept)
-        calls.append(events.Calls(model, stage, *(column[:count] for column in columns)))
-    return replace(archived, game=game, plies=len(game.moves), calls=calls)
+    archived.findings.withdraw_after(kept)
+    calls, shadows = (
+        [cut.as_columns() for one in some if (cut := CallLog.restore(one).through(kept)).by_ply]
+        for some in (archived.calls, archived.shadows)
+    )
+    return replace(archived, game=game, plies=len(game.moves), calls=calls, shadows=shadows)
 
 
 def _calls(plies: Sequence[events.Event]) -> list[events.Calls]:
     moves = [event for event in plies if isinstance(event, events.Move)]
     said = {(e.stage, e.ply): e for e in plies if isinstance(e, events.Prediction)}
     deeper = {("refined", e.ply): e for e in plies if isinstance(e, events.Analysis)}
-    rows = defaultdict(list)
+    logs: dict[tuple[str, str], CallLog] = {}
     for (stage, ply), prediction in said.items():
         if ply <= len(moves):
-            odds: Sequence[events.Candidate] = deeper.get((stage, ply), prediction).moves
-            move, best = moves[ply - 1], odds[0]
-            listed = {one.uci: (one.p, rank) for rank, one in enumerate(odds, 1)}
-            # The journal has a refined chance for the likeliest moves only.
-            unlisted = (
-                (move.predicted_p, move.predicted_rank) if stage == "intuition" else (None, None)
-            )
-            row = ply, best.uci, best.p, *listed.get(move.uci, unlisted), prediction.timely
-            rows[prediction.model, stage].append(row)
-    return [events.Calls(*key, *map(list, zip(*some, strict=True))) for key, some in rows.items()]
+            model, latest = prediction.model, deeper.get((stage, ply), prediction)
+            calls = logs.setdefault((model, stage), CallLog(model, stage, None))
+            calls.by_ply[ply] = _call(prediction, latest, moves[ply - 1])
+    return [calls.as_columns() for calls in logs.values()]
+
+
+def _call(
+    prediction: events.Prediction, latest: events.Prediction | events.Analysis, move: events.Move
+) -> Call:
+    odds: Sequence[events.Candidate] = latest.moves
+    listed = {one.uci: (one.p, rank) for rank, one in enumerate(odds, 1)}
+    # The journal has a refined chance for the likeliest moves only.
+    intuition = prediction.stage == "intuition"
+    unlisted = (move.predicted_p, move.predicted_rank) if intuition else (None, None)
+    played_p, played_rank = listed.get(move.uci, unlisted)
+    top = odds[: events.SUMMARY_TOP_MOVES]
+    return Call(
+        move.ply,
+        top[0].uci,
+        top[0].p,
+        played_p,
+        played_rank,
+        prediction.timely,
+        top_uci=" ".join(one.uci for one in top),
+        top_p=tuple(one.p for one in top),
+        think_s=prediction.think_s,
+        think_range_s=prediction.think_range_s,
+        outcome=astuple(latest.outcome),
+    )

@@ -119,7 +119,8 @@ def _split_blend(spec: str) -> list[str]:
 
 
 def _names_path(spec: str) -> bool:
-    return any(text and user_path(text).exists() for text in (spec, spec.partition(":")[2]))
+    kind, _, argument = spec.partition(":")
+    return user_path(argument if kind in ("otter", "maia1", "maia3") else spec).exists()
 
 
 def _single(spec: str, device: torch.device) -> ModelBundle:

@@ -12,7 +12,8 @@ import msgspec
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import STANDARD, Game
 from kibitzd_models.io.pgn_writer import as_pgn
-from kibitzd_pipelines.datasets import parquet
+from kibitzd_pipelines.datasets import data_card, parquet
+from kibitzd_pipelines.datasets.columns import TABLES
 from kibitzd_pipelines.datasets.pseudonyms import alias, kind_of, pseudonymised
 from kibitzd_pipelines.datasets.splits import SPLITS, split_of
 from kibitzd_pipelines.events import GameSummary
@@ -58,7 +59,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     cut_off: str | None
     filters: Filters
     pseudonyms: bool
-    splits: dict[str, Counter[str]]  # games, moves, and games with each of `MARKS`
+    splits: dict[str, Counter[str]]  # rows of each table, and games with each of `MARKS`
     models: Counter[str]  # predictions by each
     files: dict[str, File]
     gaps: list[Gap]
@@ -100,7 +101,7 @@ def export(
             filters, players=[alias(secret, p) for p in filters.players]
         ),
         pseudonyms=secret is not None,
-        splits={split: Counter(games=0, moves=0) for split in SPLITS},
+        splits={split: Counter(dict.fromkeys(TABLES, 0)) for split in SPLITS},
         models=Counter(),
         files={},
         gaps=[msgspec.structs.replace(g, source=kind_of(g.source)) if secret else g for g in gaps],
@@ -144,7 +145,11 @@ def _may_replace(out: Path) -> bool:
     if not out.is_dir():
         return False
     draft, files = out / _DRAFT, {path.name for path in out.iterdir()} - {_DRAFT}
-    ours = {MANIFEST, *(name for split in SPLITS for name in _file_names(split))}
+    ours = {
+        MANIFEST,
+        data_card.FILE_NAME,
+        *(name for split in SPLITS for name in _file_names(split)),
+    }
     # The names alone prove nothing: anyone may have a train.pgn.
     return files <= ours and (not files or _has_manifest(out) or _has_manifest(draft))
 
@@ -168,27 +173,32 @@ def _write(
     folder: Path, summaries: Iterable[GameSummary], secret: bytes | None, manifest: Manifest
 ) -> None:
     with ExitStack() as stack:
-        writers = {}
+        pgns, tables = {}, {}
         for split in SPLITS:
-            text, games, moves = (folder / name for name in _file_names(split))
-            writers[split] = (
-                stack.enter_context(text.open("w", encoding="utf-8", newline="\n")),
-                stack.enter_context(closing(parquet.ParquetTable(games, parquet.GAMES))),
-                stack.enter_context(closing(parquet.ParquetTable(moves, parquet.MOVES))),
-            )
+            path = folder / f"{split}.pgn"
+            pgns[split] = stack.enter_context(path.open("w", encoding="utf-8", newline="\n"))
+            for table, columns in TABLES.items():
+                writer = parquet.ParquetTable(folder / f"{split}-{table}.parquet", columns)
+                tables[split, table] = stack.enter_context(closing(writer))
         for summary in summaries:
             split = _split(summary, manifest.cut_off)
             shown = pseudonymised(summary, secret) if secret else summary
-            game, (pgn, game_sheet, move_sheet) = shown.record.game(), writers[split]
-            marked = marks(shown, game)
+            marked = marks(shown, game := shown.record.game())
             tags = {"GameId": game.id, "Source": shown.source, "FirstSeen": shown.seen}
-            pgn.write(as_pgn(game, tags | {"Marks": ", ".join(marked)}))
-            game_sheet.add(parquet.game_row(shown, game))
-            move_sheet.add(*parquet.move_rows(shown, game))
-            manifest.splits[split].update(marked, games=1, moves=len(game.moves))
-            for calls in summary.calls:
-                manifest.models[calls.model] += len(calls.ply)
+            pgns[split].write(as_pgn(game, tags | {"Marks": ", ".join(marked)}))
+            rows = {
+                "games": [parquet.game_row(shown, game)],
+                "moves": parquet.move_rows(shown, game),
+                "predictions": list(parquet.prediction_rows(shown, game)),
+            }
+            for table, some in rows.items():
+                tables[split, table].add(*some)
+                manifest.splits[split][table] += len(some)
+            manifest.splits[split].update(marked)
+            manifest.models.update(row["model"] for row in rows["predictions"])
+    card = data_card.data_card(msgspec.to_builtins(manifest))
+    (folder / data_card.FILE_NAME).write_text(card, encoding="utf-8", newline="\n")
 
 
 def _file_names(split: str) -> tuple[str, ...]:
-    return f"{split}.pgn", f"{split}-games.parquet", f"{split}-moves.parquet"
+    return f"{split}.pgn", *(f"{split}-{table}.parquet" for table in TABLES)

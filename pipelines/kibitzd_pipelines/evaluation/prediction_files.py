@@ -33,7 +33,8 @@ class _Row(msgspec.Struct, gc=False):
     moves: dict[str, _Probability] | list[_Choice]
     fen: str | None = None
     model: str | None = None
-    # These two are for kibitzd's own events.
+    # These are for kibitzd's own events and exports.
+    shadow: bool = False
     stage: str | None = None
     type: str | None = None
 
@@ -125,7 +126,8 @@ def read_predictions(path: Path) -> list[StoredPredictions]:
     """One for each model and stage in the file. Raises `InputError`."""
     models: dict[str, StoredPredictions] = {}
     for where, row in _parquet_rows(path) if path.suffix == ".parquet" else _json_rows(path):
-        name = f"{row.model or path.name}{' (refined)' if row.stage == 'refined' else ''}"
+        traits = ["file", *["refined"] * (row.stage == "refined"), *["shadow"] * row.shadow]
+        name = f"{row.model} ({', '.join(traits)})" if row.model else path.name
         if name not in models:
             models[name] = StoredPredictions(name)
         models[name].add(where, row)

@@ -11,6 +11,7 @@ from kibitzd_models.engine.judgement import ERRORS
 from kibitzd_models.game.stored_game import StoredGame
 
 VERSION = 1
+SUMMARY_TOP_MOVES = 5
 Stage = Literal["intuition", "refined"]
 FlagType = Literal["opportunity", "trap", "brilliance", "missed_brilliance"]
 EvidenceKind = Literal["identity", "assistance"]
@@ -252,6 +253,30 @@ class Calls(msgspec.Struct):
     played_p: list[float | None]
     played_rank: list[int | None]
     timely: list[bool]
+    # These lists are empty in what 0.1.0 stored, and in a game of thousands of moves.
+    top_uci: list[str | None] = []  # the likeliest moves, with spaces between
+    top_p: list[tuple[float, ...] | None] = []
+    think_s: list[float | None] = []
+    think_range_s: list[tuple[float, float] | None] = []
+    outcome: list[tuple[float, ...] | None] = []  # White wins, a draw, Black wins
+    cut_off: str | None = None  # of the model's training games
+
+
+class JudgedMove(msgspec.Struct, gc=False):
+    """From the ply's latest judgement."""
+
+    ply: int
+    white_cp: int | None
+    white_mate: int | None
+    best_uci: str
+    win_chance_lost: float
+    verdict: str
+    confirmed: bool | None
+
+
+class Flag(msgspec.Struct):
+    ply: int
+    type: FlagType
 
 
 class GameSummary(GameEvent, kw_only=True, tag="game_summary"):
@@ -263,6 +288,9 @@ class GameSummary(GameEvent, kw_only=True, tag="game_summary"):
     replayed: bool
     backfilled: bool
     calls: list[Calls]
+    shadows: list[Calls] = []
+    judgements: list[JudgedMove] = []
+    flags: list[Flag] = []
 
 
 class Resemblance(msgspec.Struct):

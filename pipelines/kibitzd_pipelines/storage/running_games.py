@@ -10,6 +10,7 @@ import msgspec
 import structlog
 
 from kibitzd_pipelines import events
+from kibitzd_pipelines.events.findings import FINDING_TYPES
 from kibitzd_pipelines.storage.database import Store, storage_errors
 from kibitzd_pipelines.storage.journal import Journal, JournalCursor
 
@@ -27,6 +28,7 @@ _TYPES = (
     "clock_corrected",
     "correction",
     "game_ended",
+    *FINDING_TYPES,
 )
 _SCHEMA = """
     CREATE TABLE events (seq INTEGER PRIMARY KEY, game TEXT NOT NULL, body TEXT NOT NULL);

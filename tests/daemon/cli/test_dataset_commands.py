@@ -87,7 +87,7 @@ def test_an_export_opens_in_duckdb_and_reads_back_as_the_same_games(collect, exp
     manifest = json.loads((out / "manifest.json").read_text())
     assert sum(split["games"] for split in manifest["splits"].values()) == 12
     assert manifest["models"] == {load_model().name: len(rows)}
-    assert len(manifest["files"]) == 12
+    assert len(manifest["files"]) == 17
     for name, file in manifest["files"].items():
         assert hashlib.sha256((out / name).read_bytes()).hexdigest() == file["sha256"]
     assert (

@@ -40,6 +40,8 @@ def test_a_plus_in_a_path_does_not_split_it(tmp_path, bundle):
     path = shutil.copy(BUNDLED, tmp_path / "3+2.safetensors")
     assert load_model(str(path), "cpu").name == bundle.name
     assert load_model(f"{path}+{UNIFORM}", "cpu").kind == "scorer+uniform"
+    with pytest.raises(ModelError, match=r"has no files named like maia-1500"):
+        load_model(f"bundled+maia1:{tmp_path}", "cpu")
     with pytest.raises(ModelError, match="'' is not a model"):
         load_model("bundled+", "cpu")
 

@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         )
     group.add_argument("--player", metavar="NAME", help="the enrolled player who is to move")
     shared.add_model(parser)
-    shared.add_engine(parser, processes=False)
+    shared.add_effort(shared.add_engine(parser, processes=False), default="normal")
 
 
 def _clock_s(text: str) -> float:

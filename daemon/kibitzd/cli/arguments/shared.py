@@ -202,7 +202,12 @@ def add_daemon(parser: ArgumentParser) -> None:
         default=None,
         help="no evidence and no alerts",
     )
-    add_model(parser)
+    add_model(parser).add_argument(
+        "--shadow",
+        metavar="MODEL",
+        action="append",
+        help="also predicts each position, for the scoreboard and exports only; may be repeated",
+    )
     add_effort(add_engine(parser), default="no limit, or `normal` at --speed max")
 
 

@@ -34,6 +34,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         pool=arguments.pool,
         player=arguments.player,
         engine=_engine(settings),
+        effort=settings.effort or "normal",
     )
     fields = {"fen": board.fen(), "model": model.name}
     fields |= _fields(board, prediction, settings.top_moves)
@@ -77,6 +78,7 @@ def _fields(board: chess.Board, prediction: Prediction, top_moves: int) -> dict[
         "stage": prediction.stage,
         "moves": [named(m) | {"p": p} for m, p in islice(prediction.moves.items(), top_moves)],
         "think_s": prediction.think_s,
+        "think_range_s": prediction.think_range_s,
         "outcome": prediction.outcome,
         "engine": engine,
     }
@@ -92,7 +94,8 @@ def _text(board: chess.Board, fields: dict[str, Any]) -> str:
         "result: " + ", ".join(f"{name} {p:.0%}" for name, p in fields["outcome"].items()),
     ]
     if fields["think_s"] is not None:
-        lines.append(f"think time: about {fields['think_s']:.0f} s")
+        low_s, high_s = fields["think_range_s"]
+        lines.append(f"think time: {fields['think_s']:.1f} s, mostly {low_s:.1f} to {high_s:.1f}")
     if engine := fields["engine"]:
         mate = engine["white_mate"]
         score = f"{engine['white_cp'] / 100:+.2f}" if mate is None else f"#{mate}"

@@ -53,6 +53,10 @@ class HealthRoutes(Collector):
         )
         yield counter("events", "Events journalled", {t: counts[t] for t in sorted(TYPES)}, "type")
         yield counter("busy_seconds", "Processor time", service.timer.seconds, "stage")
+        predicted = {shadow.name: shadow.predicted for shadow in service.shadows}
+        yield counter("shadow_predictions", "Positions that a shadow predicted", predicted, "model")
+        missed = {shadow.name: shadow.shed for shadow in service.shadows}
+        yield counter("shadow_shed", "Positions that a shadow missed", missed, "model")
         yield counter("batches", "Batches of changes", service.batches)
         yield counter("searches", "Positions searched", searched)
         busy_s = service.scheduler.busy_s if service.scheduler else {}

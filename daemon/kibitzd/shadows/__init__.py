@@ -1,0 +1,1 @@
+"""Shadow models, which predict beside the main model for the scoreboard and the archive alone."""
