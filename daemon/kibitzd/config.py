@@ -52,6 +52,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     fair_play: bool = True
     alert_budget: Annotated[float, Meta(gt=0)] | None = None
     roster_size: Annotated[int, Meta(ge=1)] | None = None
+    expire_players_days: Annotated[float, Meta(ge=1, le=36_500)] | None = None
 
     targets: list[str] = []
     players: str | None = None

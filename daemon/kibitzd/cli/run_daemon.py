@@ -15,6 +15,7 @@ from kibitzd.cli.resources import open_engines, open_model
 from kibitzd.config import Settings
 from kibitzd.maintenance import Maintenance
 from kibitzd.output.manager import Outputs
+from kibitzd.player_expiry import keep_expiring
 from kibitzd.runtime import systemd
 from kibitzd.runtime.gc_tuning import short_gc_pauses
 from kibitzd.service import Service, Source
@@ -83,9 +84,10 @@ def run_daemon(
                 if server:
                     server.announce_address(with_tokens=exhibition or sys.stderr.isatty())
                 systemd.notify("READY=1")
-                await service.run(
-                    source, [*maintenance.background_jobs(), *outputs.background_jobs(service)]
-                )
+                jobs = [*maintenance.background_jobs(), *outputs.background_jobs(service)]
+                if isinstance(source, SourceManager) and (days := settings.expire_players_days):
+                    jobs.append(keep_expiring(service, days, source))
+                await service.run(source, jobs)
                 systemd.notify("STOPPING=1")
             maintenance.log_summary("finished")
 
