@@ -11,6 +11,8 @@ from typing import Literal
 
 SourceState = Literal["live", "quiet", "dead", "failed", "finished"]
 _QUIET_AFTER_S = 60
+# After an outage this long, what arrives within the next few seconds is old news.
+_LONG_OUTAGE_S, _CATCH_UP_S = 20, 3
 
 
 @dataclass
@@ -22,6 +24,7 @@ class SourceHealth:
     # While what was missed is still being fetched, when the absence began.
     missing_since: float | None = None
     moved_at: float = -inf
+    back_at: float = -inf  # when the last long outage ended
     trouble: str | None = None  # since then
     outcome: Literal["failed", "finished"] | None = None
     outages: list[tuple[float, float, str]] = field(default_factory=list)  # not yet recorded
@@ -46,7 +49,14 @@ def record_contact() -> None:
             source_health.outages.append(
                 (source_health.heard_at, time.time(), source_health.trouble)
             )
+            if time.time() - source_health.heard_at > _LONG_OUTAGE_S:
+                source_health.back_at = time.time()
         source_health.heard_at, source_health.trouble = time.time(), None
+
+
+def is_just_back() -> bool:
+    source_health = current.get()
+    return source_health is not None and time.time() - source_health.back_at < _CATCH_UP_S
 
 
 def missing_since() -> float | None:

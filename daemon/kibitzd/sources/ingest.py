@@ -1,7 +1,8 @@
 """Where sources hand in their reports."""
 
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
+from dataclasses import replace
 
 import structlog
 
@@ -9,13 +10,13 @@ from kibitzd.analysis.batcher import Batcher
 from kibitzd.runtime.stage_timer import StageTimer
 from kibitzd.sources import health
 from kibitzd.sources.health import SourceHealth
-from kibitzd.tracking.messages import Change, Dropped, Feed, SourceUpdate
+from kibitzd.tracking.messages import Change, Dropped, Feed, Moved, SourceUpdate
 from kibitzd.tracking.recovery import Recovery
 from kibitzd.tracking.tracker import Tracker
 from kibitzd_models.io.pgn_reader import ParsedGame
 
 log = structlog.get_logger()
-_PROBLEMS_KEPT = 1000
+_PROBLEMS_KEPT, _WARNINGS_KEPT = 1000, 3
 
 
 class Ingest:
@@ -31,12 +32,18 @@ class Ingest:
         self.source_healths: dict[str, SourceHealth] = {}  # by source
         self.failed = False
         self._problems: OrderedDict[str, None] = OrderedDict()
+        self._warnings: deque[tuple[float, str]] = deque(maxlen=_WARNINGS_KEPT)
 
     def receive(self, report: SourceUpdate) -> None:
         """Never waits, so that no socket's reader does."""
         try:
             with self._timer("tracking"):
                 changes = self.tracker.apply(report)
+            if changes and health.is_just_back():
+                changes = [
+                    replace(change, backfilled=True) if isinstance(change, Moved) else change
+                    for change in changes
+                ]
             if changes:
                 self._changes.put(changes)
                 for source_health in filter(
@@ -64,6 +71,11 @@ class Ingest:
         """A source sends a faulty game again with each poll."""
         if problem and self._is_new(problem):
             log.warning(event, problem=problem)
+            self._warnings.append((time.monotonic(), problem))
+
+    def recent_warnings(self, within_s: float) -> list[str]:
+        """The last few. They can name moves and players, and so are not for viewers."""
+        return [text for at, text in self._warnings if time.monotonic() - at < within_s]
 
     def warn_about(self, reading: ParsedGame) -> None:
         self.warn_once(reading.problem)

@@ -5,19 +5,33 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from kibitzd.tracking.messages import Change, Corrected, Ended, Feed, HeadersChanged, Moved, ToMove
+from kibitzd.tracking.messages import (
+    Change,
+    ClockCorrected,
+    Corrected,
+    Ended,
+    Feed,
+    HeadersChanged,
+    Moved,
+    ToMove,
+)
 from kibitzd_models.game import Game, Player, shared_plies
 from kibitzd_models.rules.notation import has_legal_move
 
 # A poll may bring a few moves at once, and the end of a game brings those that were held back.
 _LIVE_PLIES = 6
+_MIN_CLOCK_CHANGE_S = 1  # Less may be rounding.
 
 
 class GameHistory:
-    def __init__(self, game: Game, feed: Feed, *, partial: bool = False) -> None:
+    def __init__(
+        self, game: Game, feed: Feed, *, partial: bool = False, resumed: bool = False
+    ) -> None:
+        """If it is `resumed` from an earlier run, the first snapshot brings what was missed."""
         self.game, self.partial = game, partial
         self.feed = feed  # the one that gave the latest move
         self._awaited = False  # whether the next move has been announced as due
+        self._live_plies = 0 if resumed else _LIVE_PLIES
 
     def open(self) -> Iterator[Change]:
         yield HeadersChanged(self.game, self.feed, 0, None, self.partial)
@@ -35,6 +49,7 @@ class GameHistory:
     def revise(self, snapshot: Game, feed: Feed) -> Iterator[Change]:
         """Yields what is new in an account of the game from the same starting position."""
         old, old_feed = self.game, self.feed
+        live_plies, self._live_plies = self._live_plies, _LIVE_PLIES
         shared = (
             shared_plies(old.moves, snapshot.moves) if old.start_fen == snapshot.start_fen else 0
         )
@@ -60,8 +75,20 @@ class GameHistory:
             not new.over and _details(old) != _details(new)
         ):
             yield HeadersChanged(new, self.feed, shared, old, self.partial)
+        if feed.whole and not new.over:
+            yield from self._corrected_clocks(old, shared)
         if undone or reopened or not old.over:
-            yield from self._catch_up(shared)
+            yield from self._catch_up(shared, live_plies)
+
+    def _corrected_clocks(self, old: Game, shared: int) -> Iterator[Change]:
+        """Only the last two moves' matter, as they are what the players' clocks show."""
+        game = self.game
+        for index in range(max(0, len(game.moves) - 2), min(shared, len(game.left_s))):
+            was_s = old.left_s[index] if index < len(old.left_s) else None
+            if (left_s := game.left_s[index]) is not None and (
+                was_s is None or abs(left_s - was_s) >= _MIN_CLOCK_CHANGE_S
+            ):
+                yield ClockCorrected(game, self.feed, index + 1, left_s)
 
     def _accepts(self, snapshot: Game, feed: Feed, shared: int) -> bool:
         """Whether an account's moves and result replace ours, or are only a stale view."""
@@ -75,7 +102,7 @@ class GameHistory:
             return len(snapshot.moves) > len(ours.moves)
         return True
 
-    def _catch_up(self, plies: int, live_plies: int = _LIVE_PLIES) -> Iterator[Change]:
+    def _catch_up(self, plies: int, live_plies: int) -> Iterator[Change]:
         game = self.game
         for ply in range(plies, len(game.moves)):
             if not self._awaited:

@@ -127,7 +127,9 @@ class Tracker:
                 isinstance(report, Snapshot) and report.feed.source == REPLAY,
             )
             if not replayed and (resumed := self._recall(game_id)):
-                tracked.history = GameHistory(resumed.game, resumed.feed, partial=resumed.partial)
+                tracked.history = GameHistory(
+                    resumed.game, resumed.feed, partial=resumed.partial, resumed=True
+                )
                 changes.append(resumed)
         if not tracked.skipped:
             changes += [*_apply_update(tracked, report), *_apply_ending(tracked)]
