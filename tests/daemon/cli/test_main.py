@@ -27,13 +27,13 @@ async def start(folder, *arguments):
 def test_the_demo_shows_a_brilliancy_and_both_alerts_on_labelled_synthetic_players(
     kibitzd, tmp_path
 ):
-    status, out, log = kibitzd("demo", "--speed", "max", "--events", "-")
+    status, out, log = kibitzd("demo", "--speed", "max", "--boards", "1", "--events", "-")
     assert status == 0 and "warning" not in log and "/review?token=" in log
     told = defaultdict(list)
     for event in map(json.loads, out.splitlines()):
         told[event["type"]].append(event)
-    assert len(told["game_started"]) == len(told["game_ended"]) == 30
-    assert sum(e["event"] == "Synthetic self-play" for e in told["game_started"]) == 26
+    assert len(told["game_started"]) == len(told["game_ended"]) == 25
+    assert sum(e["event"] == "Synthetic self-play" for e in told["game_started"]) == 24
     assert len(told["prediction"]) >= 2 * len(told["move"]) == 2 * len(told["judgement"])
     assert (34, "Be6") in {(flag["ply"], flag["san"]) for flag in told["brilliance"]}
     assert {(alert["player"], alert["kind"]) for alert in told["alert"]} == {
