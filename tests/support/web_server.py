@@ -5,6 +5,7 @@ from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import replace
 
 import aiohttp
+from yarl import URL
 
 from kibitzd.config import Settings
 from kibitzd.maintenance import Maintenance
@@ -15,8 +16,8 @@ from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd.web.access_rules import Tokens
 from kibitzd.web.server import WebServer
 from kibitzd_pipelines.storage.journal import Journal
-from support.daemon import BRISK, PATIENCE_S, until
-from support.games import game_of
+from support.daemon import BRISK, PATIENCE_S, journalled, until
+from support.games import game_of, random_script
 from support.kafka import free_ports
 
 ROUND, TV = Feed("broadcast:x", whole=True), Feed("tv:best", whole=True)
@@ -38,6 +39,17 @@ class Served:
             game = game.cut(plies)
         self.service.ingest.receive(Snapshot(feed, game))
         await self.settle()
+
+    async def publish(self, *events):
+        """Journals made-up events. Returns when the pages know of them."""
+        await self.service.in_worker(self.service.recorder.publish, events)
+        await self.settle()
+
+    def journal(self):
+        return journalled(self.service.settings.folder)
+
+    def link(self, path, role):
+        return str(URL(self.url + path).extend_query(token=getattr(self.tokens, role)))
 
     async def settle(self):
         await until(
@@ -72,8 +84,24 @@ class Served:
         return self._session.ws_connect(self.url + path, headers=self._headers(role), **options)
 
 
+def team_round(number):
+    """India against Norway on two boards. India has White on the first."""
+    sides = (("I1", "India"), ("N1", "Norway")), (("N2", "Norway"), ("I2", "India"))
+    return [
+        random_script(
+            10 * number + board,
+            8,
+            white=white,
+            black=black,
+            tags={"Round": str(number), "Board": str(board), "WhiteTeam": home, "BlackTeam": away},
+        )
+        for board, ((white, home), (black, away)) in enumerate(sides, 1)
+    ]
+
+
 def site_settings(folder, url="http://127.0.0.1:9", **options):
     listen = f"127.0.0.1:{free_ports(1)[0]}"
+    options = {"effort": "normal"} | options  # Otherwise an engine would never be idle.
     return Settings(
         data_dir=str(folder), lichess_url=url, listen=listen, quiet=True, **BRISK | options
     )

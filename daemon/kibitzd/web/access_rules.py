@@ -68,6 +68,7 @@ def links(host: str, port: int, tokens: Tokens) -> list[str]:
     return [
         f"Boards    {server}/?token={tokens.operator}",
         f"Review    {server}/review?token={tokens.operator}",
+        f"Viewers   {server}/?token={tokens.viewer}  (the boards, delayed and read-only)",
         f"Overlays  {server}/overlay/?token={tokens.viewer}  (delayed and read-only)",
     ]
 

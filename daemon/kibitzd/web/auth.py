@@ -1,6 +1,7 @@
 """What every request passes through, and every answer."""
 
 from collections.abc import Awaitable, Callable, Collection
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,6 +14,7 @@ from kibitzd_models.errors import InputError
 
 ROLE = web.RequestKey("role", Role)
 _T = TypeVar("_T")
+_REFUSAL_PAGE = (Path(__file__).parent / "static" / "refused.html").read_bytes()
 _HEADERS = {
     # python-chess's pieces have style attributes; nothing else inline is allowed.
     "Content-Security-Policy": (
@@ -48,7 +50,7 @@ def auth_middleware(tokens: Tokens, hosts: Collection[str], cookie: str) -> Midd
             )
             refusal.headers["Retry-After"] = "1"
             return refusal
-        page = request.path in ("/", "/review") and "text/html" in request.headers.get("Accept", "")
+        page = request.path in ("/", "/review") and _wants_page(request)
         if page and request[ROLE] is Role.OPERATOR and "token" in request.query:
             return _move_token_to_cookie(request, cookie)
         try:
@@ -76,12 +78,19 @@ def require_role(role: Role) -> Callable[[Callable[[web.Request], Awaitable[Any]
         async def guarded(request: web.Request) -> Any:
             if request[ROLE] >= role:
                 return await handler(request)
+            status = 403 if request[ROLE] else 401
+            if _wants_page(request):
+                return web.Response(body=_REFUSAL_PAGE, status=status, content_type="text/html")
             error = f"this needs the {role.name.lower()}'s token; `kibitzd links` prints it"
-            return json_response({"error": error}, 403 if request[ROLE] else 401)
+            return json_response({"error": error}, status)
 
         return guarded
 
     return guard
+
+
+def _wants_page(request: web.Request) -> bool:
+    return "text/html" in request.headers.get("Accept", "")
 
 
 def json_response(content: object, status: int = 200) -> web.Response:

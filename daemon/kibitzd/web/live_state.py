@@ -1,202 +1,237 @@
-"""Follows the journal for both audiences, and keeps what the operator has chosen."""
+"""Follows the journal, and keeps the operator's and the viewers' pages up to date."""
 
 import asyncio
-import time
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime
-from functools import lru_cache
+from functools import partial
 from math import inf
 from typing import Any
 
 import msgspec
 
+from kibitzd.health_report import health_report
 from kibitzd.service import Service
 from kibitzd.sources.manager import SourceManager
-from kibitzd.sources.targets import Target, TargetKind, parse_target
-from kibitzd.tracking.messages import Dropped
+from kibitzd.web import clock
 from kibitzd.web.access_rules import Role
 from kibitzd.web.board_state import BoardState
 from kibitzd.web.board_store import BoardStore
+from kibitzd.web.operator_state import Command, OperatorControls
+from kibitzd.web.overlays.options import SceneOptions
+from kibitzd.web.overlays.scene import Scenes
+from kibitzd.web.restart import RECENT_S, read_history, unix_time
 from kibitzd.web.viewer_delay import DelayRules, TimedEvent, ViewerDelay
 from kibitzd.web.websocket_hub import WebSocketHub
-from kibitzd_models.errors import InputError
 from kibitzd_pipelines import events
-from kibitzd_pipelines.storage.checkpoints import Checkpoints
 from kibitzd_pipelines.storage.journal import JournalCursor, JournalRow
 
-_REDRAW_S, _STATUS_S, _LINGER_S = 0.05, 2, 20
-_PAGE = 200
-# After a restart, the pages are rebuilt from this much of the journal.
-_RECALLED_EVENTS, _RECALLED_S = 150_000, 12 * 3600
-_OPERATOR_STATE, _MAX_DROPPED, _MAX_PASTED = "desk", 500, 100
-
-
-class OperatorState(msgspec.Struct):
-    featured: str | None = None
-    hidden: bool = False
-    pasted: list[str] = []
-    dropped: list[str] = []
+# The least time between messages to the boards and to the overlays, and the most to either.
+_BOARDS_S, _SCENES_S, _HEARTBEAT_S = 0.05, 0.1, 2
+_ROWS_AT_ONCE, _MAX_EVENTS_LISTED, _WARNING_SHOWN_S = 200, 20, 120
 
 
 class LiveState:
-    def __init__(
-        self, service: Service, source_manager: SourceManager | None, delays: DelayRules
-    ) -> None:
-        self._service, self._source_manager, folder = (
-            service,
-            source_manager,
-            service.settings.folder,
-        )
-        self._checkpoints, self._viewer_delay = Checkpoints(folder), ViewerDelay(delays)
-        self.journal = JournalCursor(folder, max(0, service.journal.last_seq - _RECALLED_EVENTS))
+    def __init__(self, service: Service, sources: SourceManager | None, delays: DelayRules) -> None:
+        self._service, self._delays, self._viewer_delay = service, delays, ViewerDelay(delays)
+        self.journal = JournalCursor(service.settings.folder)
         self.board_stores = {
-            Role.OPERATOR: BoardStore(self.journal),
-            Role.VIEWER: BoardStore(self.journal, self._viewer_delay.forget),
+            Role.OPERATOR: BoardStore(partial(self._read, Role.OPERATOR)),
+            Role.VIEWER: BoardStore(partial(self._read, Role.VIEWER), self._viewer_delay.forget),
         }
         self.counts: Counter[str] = Counter()
         self.hubs = {role: WebSocketHub(self.counts) for role in self.board_stores}
-        self.operator_state = msgspec.convert(
-            self._checkpoints.get(_OPERATOR_STATE) or {}, OperatorState
-        )
+        self.controls = OperatorControls(service, sources)
+        self.scenes = {
+            role: Scenes(
+                store,
+                self.controls.state,
+                partial(self._delay_plies, role),
+                has_engine=service.has_engine,
+            )
+            for role, store in self.board_stores.items()
+        }
         self.wake = asyncio.Event()
-        self._on_air: dict[Role, str | None] = dict.fromkeys(self.board_stores)
-        self._drawn_at, self._desk_changed = 0.0, False
-        while rows := self.journal.rows():
-            self._take(rows, time.time() - _RECALLED_S)
-        with suppress(InputError):  # What was pasted was for another --lichess-url.
-            self._apply(self.operator_state)
+        # Unfinished games that nothing follows now. They are hidden until something does.
+        self._dormant: set[str] = set()
+        self._trimmed: dict[int, JournalRow] = {}
+        self._boards_sent_at = self._scenes_sent_at = self._heartbeat_at = -inf
+        self._recall()
 
     async def run(self) -> None:
         while True:
             self.wake.clear()
             with self._service.timer("showing"):
-                self._take(rows := self.journal.rows(_PAGE))
-                wake_at = min(self._redraw(), self._viewer_delay.next_due or inf)
-            if len(rows) == _PAGE:
+                rows, now = self.journal.rows(_ROWS_AT_ONCE), clock.now()
+                self._receive(rows, now)
+                wake_at = min(self._publish(now), self._viewer_delay.next_due or inf)
+            if len(rows) == _ROWS_AT_ONCE:
                 await asyncio.sleep(0)
             else:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(wake_at - time.time()):
+                    async with asyncio.timeout(wake_at - clock.now()):
                         await self.wake.wait()
 
-    def state(self, board: BoardState) -> dict[str, Any]:
-        delay = self._viewer_delay.delay_of(board.header.game)
-        return board.state() | {"viewer_delay_s": delay.seconds, "viewer_delay_plies": delay.plies}
-
-    def snapshot(self, role: Role, games: set[str] | None = None) -> dict[str, Any]:
-        """The desk, and the state of those games or of all."""
-        board_store, operator = self.board_stores[role], role is Role.OPERATOR
-        ids = board_store.boards if games is None else games
-        dead = [
-            p.source
-            for p in self._service.ingest.source_healths.values()
-            if p.state in ("dead", "failed")
-        ]
-        return {
-            "now": time.time(),
-            "whole": games is None,
-            "role": role.name.lower(),
-            "featured": self.featured(role),
-            "pinned": self.operator_state.featured,
-            "hidden": self.operator_state.hidden,
-            "round": board_store.current_round(),
-            "disconnected": dead,
-            "pasted": self.operator_state.pasted if operator and self._source_manager else None,
-            "games": [
-                self.state(board_store.boards[game]) for game in ids if game in board_store.boards
-            ],
-            "gone": [game for game in ids if game not in board_store.boards],
-        }
-
-    def featured(self, role: Role) -> str | None:
-        """The operator's choice. Failing that, one game is kept to until it ends."""
-        boards = self.board_stores[role].boards
-        if self.operator_state.featured in boards:
-            return self.operator_state.featured
-        kept = boards.get(self._on_air[role] or "")
-        if kept is None or (kept.ending and time.time() - kept.moved_at > _LINGER_S):
-            running = (
-                game for game in self.board_stores[role].current_round() if not boards[game].ending
-            )
-            self._on_air[role] = next(
-                running, kept.header.game if kept else next(reversed(boards), None)
-            )
-        return self._on_air[role]
-
-    def update_operator_state(self, **changes: Any) -> None:
-        """Raises `InputError`, with nothing changed, if a pasted address is not Lichess's."""
-        operator_state = msgspec.structs.replace(self.operator_state, **changes)
-        operator_state.dropped = operator_state.dropped[-_MAX_DROPPED:]
-        if len(operator_state.pasted) > _MAX_PASTED:
-            raise InputError(f"at most {_MAX_PASTED} addresses can be pasted; remove some")
-        self._apply(operator_state)
-        self.operator_state, self._desk_changed = operator_state, True
-        self._checkpoints.put(_OPERATOR_STATE, operator_state)
+    def execute(self, command: Command) -> None:
+        """Every page hears of it at once."""
+        self._dormant.update(self.controls.execute(command))
+        self._update_hidden()
+        self._heartbeat_at = -inf
         self.wake.set()
 
-    def parse(self, text: str) -> Target:
-        if not self._source_manager:
-            raise InputError("only `kibitzd watch` can follow an address; this is a replay")
-        with suppress(InputError):
-            target = parse_target(text, self._service.settings.lichess_url, files=False)
-            if target.kind is not TargetKind.URL:
-                return target
-        raise InputError(
-            "paste the Lichess address of a game, player, team, tournament or broadcast"
+    def game_json(self, role: Role, board: BoardState) -> dict[str, Any]:
+        delay = self._viewer_delay.delay_of(board.header.game)
+        state = board.to_json(self._delay_plies(role, board.header.game))
+        return state | {"viewer_delay_s": delay.seconds, "viewer_delay_plies": delay.plies}
+
+    def boards_message(self, role: Role, games: Iterable[str] | None = None) -> str:
+        """The state of those games or of all, and of the daemon."""
+        boards, now = self.board_stores[role].boards, clock.now()
+        ids, healths = boards if games is None else games, self._service.ingest.source_healths
+        is_operator = role is Role.OPERATOR
+        return _encode(
+            {
+                "now": now,
+                "whole": games is None,
+                "role": role.name.lower(),
+                "featured": self.scenes[role].game_for(SceneOptions(), now),
+                "pinned": self.controls.state.featured,
+                "hidden": self.controls.state.hidden,
+                "events": self._current_rounds(role, now),
+                "disconnected": [one.source for one in healths.values() if one.state == "dead"],
+                "problems": self._problems() if is_operator else [],
+                "failure_counts": self._failure_counts() if is_operator else {},
+                "pasted": self.controls.pasted if is_operator else None,
+                "dropped": self._dropped_games() if is_operator else [],
+                "games": [self.game_json(role, boards[game]) for game in ids if game in boards],
+                "gone": [game for game in ids if game not in boards],
+            }
         )
 
-    def _apply(self, operator_state: OperatorState) -> None:
-        ingest = self._service.ingest
-        targets = list(map(self.parse, operator_state.pasted)) if self._source_manager else []
-        ingest.tracker.featured = operator_state.featured
-        for game in operator_state.dropped:
-            ingest.receive(Dropped(game, for_good=True))
-            for board_store in (
-                board_store
-                for board_store in self.board_stores.values()
-                if game in board_store.boards
-            ):
-                board_store.remove(game)
-        if self._source_manager:
-            self._source_manager.set_pasted(targets)
+    def scene_message(self, role: Role, options: SceneOptions) -> str:
+        return _encode(self.scenes[role].scene(options, clock.now()))
 
-    def _take(self, rows: list[JournalRow], since: float = 0) -> None:
-        dropped, told = (
-            set(self.operator_state.dropped),
-            {role: list[TimedEvent]() for role in self.board_stores},
-        )
+    def rows_for(self, role: Role, seqs: Sequence[int]) -> list[JournalRow]:
+        """Events that the role has already been sent, in the form in which it was sent them."""
+        rows = [self._trimmed[seq] for seq in seqs if seq in self._trimmed]
+        rows += self.journal.pick(seqs)
+        for index, row in enumerate(rows if role is Role.VIEWER else ()):
+            if row.type in ("game_started", "game_updated"):
+                header = self._viewer_delay.redacted(events.decode(row.body))
+                rows[index] = row._replace(body=_encode(header))
+        return rows
+
+    def _recall(self) -> None:
+        now = clock.now()
+        folder, last_seq = self._service.settings.folder, self._service.journal.last_seq
+        history, delays_s = read_history(folder, self.journal, last_seq, now), {}
+        self._trimmed = {row.seq: row for row in history.trimmed}
+        for event in history.results:
+            at = unix_time(event.at)
+            if isinstance(event, events.GameStarted):
+                delays_s[event.game] = self._delays.of(event).seconds
+            self.board_stores[Role.OPERATOR].tournaments.apply(event, at)
+            self.board_stores[Role.VIEWER].tournaments.apply(
+                event, at + delays_s.get(event.game, 0)
+            )
+        self._receive(history.rows, now, recalled=True)
+        self._dormant = {
+            game
+            for game, board in self.board_stores[Role.OPERATOR].boards.items()
+            if not board.ending
+            and (board.status == "abandoned" or board.times[-1] < now - RECENT_S)
+        }
+        self._update_hidden()
+
+    def _receive(self, rows: Sequence[JournalRow], now: float, *, recalled: bool = False) -> None:
+        released: dict[Role, list[TimedEvent]] = {role: [] for role in self.board_stores}
+        at = -inf
         for row in rows:
             event = events.decode(row.body)
-            timed = TimedEvent(event, row.body, _seconds(event.at))
-            if timed.at >= since and row.game not in dropped:
-                told[Role.OPERATOR].append(timed)
-                self._viewer_delay.hold(timed)
-                told[Role.VIEWER] += self._viewer_delay.release(timed.at)
-        if not rows:
-            told[Role.VIEWER] += self._viewer_delay.release(time.time())
-        for role, timed_events in told.items():
-            self.hubs[role].publish(timed_events)
+            at = max(at, min(now, unix_time(event.at))) if recalled else now
+            released[Role.OPERATOR].append(timed := TimedEvent(event, row.body, at))
+            self._viewer_delay.hold(timed)
+            released[Role.VIEWER] += self._viewer_delay.release(at)
+        released[Role.VIEWER] += self._viewer_delay.release(now)
+        for role, timed_events in released.items():
+            self.hubs[role].publish_events(timed_events)
             for timed in timed_events:
                 self.board_stores[role].apply(timed)
 
-    def _redraw(self) -> float:
-        """Returns when it should next be asked."""
-        changed = self._desk_changed or any(
-            board_store.changed for board_store in self.board_stores.values()
-        )
-        if time.time() < (due := self._drawn_at + (_REDRAW_S if changed else _STATUS_S)):
-            return due
-        for role, board_store in self.board_stores.items():
-            if self.hubs[role].wants_boards:
-                self.hubs[role].publish_boards(
-                    msgspec.json.encode(self.snapshot(role, board_store.changed)).decode()
-                )
-            board_store.changed.clear()
-        self._drawn_at, self._desk_changed = time.time(), False
-        return self._drawn_at + _STATUS_S
+    def _publish(self, now: float) -> float:
+        """Sends what is due, and returns when more will be."""
+        if heartbeat := now >= self._heartbeat_at + _HEARTBEAT_S:
+            self._heartbeat_at = now
+        due = [self._heartbeat_at + _HEARTBEAT_S]
+        changed = any(store.changed for store in self.board_stores.values())
+        if heartbeat or (changed and now >= self._boards_sent_at + _BOARDS_S):
+            self._boards_sent_at = now
+            self._wake_followed_games()
+            for role, store in self.board_stores.items():
+                if self.hubs[role].wants_boards:
+                    self.hubs[role].publish_boards(self.boards_message(role, store.changed))
+                store.changed.clear()
+        elif changed:
+            due.append(self._boards_sent_at + _BOARDS_S)
+        # Scenes change with time alone: clocks run, and delayed moves fall due.
+        if any(hub.scene_options for hub in self.hubs.values()):
+            if heartbeat or now >= self._scenes_sent_at + _SCENES_S:
+                self._scenes_sent_at = now
+                for role, hub in self.hubs.items():
+                    hub.publish_scenes(partial(self.scene_message, role), unchanged_too=heartbeat)
+            due.append(self._scenes_sent_at + _SCENES_S)
+        return min(due)
+
+    def _wake_followed_games(self) -> None:
+        tracker = self._service.ingest.tracker
+        if followed := {g for g in self._dormant if tracker.is_running(g) or tracker.is_over(g)}:
+            self._dormant -= followed
+            self._update_hidden()
+
+    def _update_hidden(self) -> None:
+        for store in self.board_stores.values():
+            store.hide({*self.controls.state.dropped, *self._dormant})
+
+    def _current_rounds(self, role: Role, now: float) -> list[dict[str, Any]]:
+        listed = []
+        for tournament in self.board_stores[role].tournaments.all()[-_MAX_EVENTS_LISTED:]:
+            boards = tournament.current_round(now).boards
+            listed.append({"name": tournament.name, "boards": {n: g.id for n, g in boards.items()}})
+        return listed
+
+    def _problems(self) -> list[str]:
+        report = health_report(self._service, in_full=True)
+        reported = {one.source for one in report.sources if one.state == "failed"}
+        given_up = [
+            f"Cannot follow {target}: {cause}"
+            for target, cause in self.controls.failures.items()
+            if target.source not in reported
+        ]
+        return [
+            *report.problems,
+            *given_up,
+            *self._service.ingest.recent_warnings(_WARNING_SHOWN_S),
+        ]
+
+    def _failure_counts(self) -> dict[str, int]:
+        report = health_report(self._service, in_full=False)
+        return {
+            "Failed predictions": report.predictions.failed,
+            "Failed searches": report.searches.failed,
+            "Engine restarts": report.engine_restarts,
+        }
+
+    def _dropped_games(self) -> list[dict[str, str]]:
+        hidden = self.board_stores[Role.OPERATOR].hidden
+        headers = (hidden[game].header for game in self.controls.state.dropped if game in hidden)
+        return [{"id": h.game, "name": f"{h.white.name} \u2013 {h.black.name}"} for h in headers]
+
+    def _delay_plies(self, role: Role, game: str) -> int:
+        return self._viewer_delay.delay_of(game).plies if role is Role.VIEWER else 0
+
+    def _read(self, role: Role, seqs: Sequence[int]) -> list[events.Event]:
+        return [events.decode(row.body) for row in self.rows_for(role, seqs)]
 
 
-@lru_cache(maxsize=16)
-def _seconds(at: str) -> float:
-    return datetime.fromisoformat(at).timestamp()
+def _encode(message: object) -> str:
+    return msgspec.json.encode(message).decode()

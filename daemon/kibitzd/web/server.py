@@ -22,6 +22,7 @@ from kibitzd.web.access_rules import Role, Tokens, address, links, parse_listen
 from kibitzd.web.auth import add_headers, auth_middleware, json_response, require_role
 from kibitzd.web.live_state import LiveState
 from kibitzd.web.routes.api import ApiRoutes
+from kibitzd.web.routes.boards import BoardsRoutes
 from kibitzd.web.routes.health import HealthRoutes
 from kibitzd.web.routes.review import ReviewRoutes
 from kibitzd.web.saved_address import SavedAddress
@@ -88,6 +89,7 @@ class WebServer:
         app.on_response_prepare.append(add_headers)
         parts = (
             ApiRoutes(live_state),
+            BoardsRoutes(service, live_state),
             HealthRoutes(service, live_state, outputs, maintenance),
             ReviewRoutes(service, live_state),
         )
@@ -113,7 +115,8 @@ class WebServer:
             web.get("/", viewer(partial(_page, "boards"))),
             web.get("/overlay{slash:/?}", viewer(partial(_page, "composer"))),
             web.get(
-                "/overlay/{kind:prediction|board|bar|banner}", viewer(partial(_page, "overlay"))
+                "/overlay/{kind:prediction|board|bar|banner|match|standings}",
+                viewer(partial(_page, "overlay")),
             ),
             web.get("/api/viewer-token", viewer(self._viewer_token)),
             web.get("/static/pieces/{symbol:[pnbrqkPNBRQK]}.svg", _piece),

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+import msgspec
+
 from kibitzd.config import Settings
 from kibitzd.sources.targets import TargetKind, parse_target
 from kibitzd.tracking.messages import OFFLINE, REPLAY
@@ -66,8 +68,8 @@ def _pattern(text: str, settings: Settings) -> str:
 
 class TimedEvent(NamedTuple):
     event: events.Event
-    body: str
-    at: float
+    body: str  # as JSON
+    at: float  # on the steady clock
 
 
 @dataclass(slots=True)
@@ -109,8 +111,20 @@ class ViewerDelay:
             held.real_plies, held.over = getattr(event, "keep_plies", 0), False
         elif isinstance(event, events.GameEnded):
             held.over = True
+        if held.delay.plies and isinstance(event, events.Correction):
+            # They would come out once the game had got that far again, and only then be undone.
+            standing = (old for old in held.timed_events if not _is_withdrawn(old.event, event))
+            held.timed_events = deque(standing)
+        if (shown := self.redacted(event)) is not event:
+            timed = TimedEvent(shown, msgspec.json.encode(shown).decode(), timed.at)
         held.timed_events.append(timed)
         heapq.heappush(self._due, (timed.at + held.delay.seconds, next(self._order), event.game))
+
+    def redacted(self, event: events.Event) -> events.Event:
+        """The name of the opening would give away moves that are being held back."""
+        if isinstance(event, events.GameHeader) and self._delays.of(event).plies:
+            return msgspec.structs.replace(event, opening=None, eco=None)
+        return event
 
     def forget(self, game: str) -> None:
         self._games.pop(game, None)
@@ -120,7 +134,7 @@ class ViewerDelay:
         return self._due[0][0] if self._due else None
 
     def release(self, now: float) -> Iterator[TimedEvent]:
-        """Each post's `at` becomes the time of its release."""
+        """Each event's `at` becomes the time of its release."""
         while self._due and self._due[0][0] <= now:
             due, _, game = heapq.heappop(self._due)
             while (held := self._games.get(game)) and held.timed_events and _is_free(held, due):
@@ -131,7 +145,17 @@ def _is_free(held: _Held, now: float) -> bool:
     event, _, at = held.timed_events[0]
     if at + held.delay.seconds > now:
         return False
-    if held.over or not (held.delay.plies and isinstance(event, events.Move | events.Prediction)):
+    if held.over or not held.delay.plies:
         return True
-    shows_plies = event.ply - isinstance(event, events.Prediction)
-    return shows_plies + held.delay.plies <= held.real_plies
+    # Every other event about a position comes after one of these, and so waits behind it.
+    if isinstance(event, events.Move):
+        return event.ply + held.delay.plies <= held.real_plies
+    if isinstance(event, events.Prediction):
+        return event.ply - 1 + held.delay.plies <= held.real_plies
+    return True
+
+
+def _is_withdrawn(event: events.Event, correction: events.Correction) -> bool:
+    if isinstance(event, events.GameEnded | events.GameSummary):
+        return True
+    return bool(getattr(event, "ply", 0) > correction.keep_plies)

@@ -3,12 +3,14 @@
 import asyncio
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 import structlog
 
+from kibitzd.web.overlays.options import SceneOptions
 from kibitzd.web.viewer_delay import TimedEvent
 
 log = structlog.get_logger()
@@ -17,14 +19,17 @@ _TEXT_FRAME = 0x81
 
 
 @dataclass(frozen=True)
-class Subscription:
-    """Empty means all."""
+class EventFilter:
+    """An empty set lets everything through."""
 
     types: frozenset[str] = frozenset()
     games: frozenset[str] = frozenset()
 
     def covers(self, kind: str, game: str | None) -> bool:
         return (not self.types or kind in self.types) and (not self.games or game in self.games)
+
+
+Subscription = EventFilter | SceneOptions | Literal["boards"]
 
 
 def framed(text: str) -> bytes:
@@ -40,20 +45,22 @@ def framed(text: str) -> bytes:
 class WebSocketHub:
     def __init__(self, counts: Counter[str]) -> None:
         self._counts = counts
-        # By what they want; None is the boards' states.
-        self._clients: dict[Subscription | None, set[asyncio.Transport]] = {}
+        self._clients: dict[Subscription, set[asyncio.Transport]] = {}
+        self._last_scenes: dict[SceneOptions, str] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self._clients.values()))
 
     @property
     def wants_boards(self) -> bool:
-        return None in self._clients
+        return "boards" in self._clients
+
+    @property
+    def scene_options(self) -> list[SceneOptions]:
+        return [wanted for wanted in self._clients if isinstance(wanted, SceneOptions)]
 
     @contextmanager
-    def joined(
-        self, client: asyncio.Transport, subscription: Subscription | None
-    ) -> Iterator[None]:
+    def joined(self, client: asyncio.Transport, subscription: Subscription) -> Iterator[None]:
         self._clients.setdefault(subscription, set()).add(client)
         try:
             yield
@@ -62,18 +69,25 @@ class WebSocketHub:
             if not self._clients[subscription]:
                 del self._clients[subscription]
 
-    def publish(self, timed_events: Sequence[TimedEvent]) -> None:
+    def publish_events(self, timed_events: Sequence[TimedEvent]) -> None:
         for subscription, clients in self._clients.items():
-            if subscription:
+            if isinstance(subscription, EventFilter):
                 wanted = (
-                    p.body
-                    for p in timed_events
-                    if subscription.covers(p.event.type, getattr(p.event, "game", None))
+                    body
+                    for event, body, _ in timed_events
+                    if subscription.covers(event.type, getattr(event, "game", None))
                 )
                 self._write(clients, b"".join(map(framed, wanted)))
 
     def publish_boards(self, boards: str) -> None:
-        self._write(self._clients.get(None, ()), framed(boards))
+        self._write(self._clients.get("boards", ()), framed(boards))
+
+    def publish_scenes(self, build: Callable[[SceneOptions], str], *, unchanged_too: bool) -> None:
+        scenes = {options: build(options) for options in self.scene_options}
+        for options, scene in scenes.items():
+            if unchanged_too or scene != self._last_scenes.get(options):
+                self._write(self._clients[options], framed(scene))
+        self._last_scenes = scenes
 
     def close_all(self) -> None:
         for client in [client for clients in self._clients.values() for client in clients]:

@@ -1,95 +1,70 @@
-// The daemon's picture of the games, kept current over a WebSocket that mends itself.
+// Every game's state, kept current by the daemon, and what follows from it as time passes.
 
-const RETRY_MS = 1000;
-// The daemon speaks every two seconds even if nothing happens.
-const SILENCE_MS = 8000;
-
-export const query = new URLSearchParams(location.search);
-
-export function address(path, token = query.get("token")) {
-  const url = new URL(path, location.href);
-  if (token) url.searchParams.set("token", token);
-  return url;
-}
+import { subscribe } from "./api.js";
 
 export class Feed {
   games = new Map();
-  desk = { round: [], disconnected: [] };
-  connected = false;
-  #skewS = 0;
-  #socket;
-  #watchdog;
+  /** All that is not about one game: the role, the operator's choices, the events, the problems. */
+  status = { events: [], disconnected: [], problems: [], failure_counts: {}, dropped: [] };
+  /** Null until the first attempt to connect has succeeded or failed. */
+  connected = null;
+  #clockOffsetS = 0;
 
-  /** `onChange` is given the ids of the games that changed. `delayS` holds everything back. */
-  constructor(onChange, delayS = 0) {
-    this.onChange = onChange;
-    this.delayS = delayS;
-    this.#connect();
+  /** `onChange` is given the ids of the games that changed. */
+  constructor(onChange) {
+    subscribe(
+      "/api/boards",
+      (message) => onChange(this.#apply(message)),
+      () => {
+        this.connected = false;
+        onChange([]);
+      },
+    );
   }
 
-  /** The daemon's time, as of the picture being shown. */
+  get isOperator() {
+    return this.status.role === "operator";
+  }
+
+  /** The daemon's time in seconds. It does not depend on this machine's wall clock. */
   get now() {
-    return Date.now() / 1000 + this.#skewS;
+    return performance.now() / 1000 + this.#clockOffsetS;
   }
 
-  #connect() {
-    const url = address("/api/boards");
-    url.protocol = url.protocol.replace("http", "ws");
-    const socket = (this.#socket = new WebSocket(url));
-    socket.onmessage = ({ data }) => {
-      this.#listen();
-      this.#later(() => this.#take(JSON.parse(data)));
-    };
-    socket.onclose = () => this.#lose();
-    this.#listen();
+  /** A side's time now, or null if it is unknown. */
+  timeLeft(game, colour) {
+    const left = game[`${colour}_clock_s`];
+    return game.clock_running && game.turn === colour && left !== null ? left - Math.max(0, this.now - game.moved_at) : left;
   }
 
-  #listen() {
-    clearTimeout(this.#watchdog);
-    this.#watchdog = setTimeout(() => this.#lose(), SILENCE_MS);
+  /** How long the player to move has thought, or null if the feed cannot tell. */
+  thoughtS(game) {
+    return game.thinking_since === null ? null : Math.max(0, this.now - game.thinking_since);
   }
 
-  #lose() {
-    clearTimeout(this.#watchdog);
-    this.#socket.onclose = this.#socket.onmessage = null;
-    this.#socket.close();
-    this.#later(() => {
-      this.connected = false;
-      this.onChange([]);
-    });
-    setTimeout(() => this.#connect(), RETRY_MS);
+  isStalled(game) {
+    return game.status === "playing" && this.now > game.stalls_at;
   }
 
-  #later(action) {
-    if (this.delayS) setTimeout(action, 1000 * this.delayS);
-    else action();
+  isLive(game) {
+    return game.status === "playing" && !this.isStalled(game);
   }
 
-  #take({ games, gone, whole, now, ...desk }) {
+  #apply({ games, gone, whole, now, ...status }) {
     const changed = [...gone, ...(whole ? this.games.keys() : []), ...games.map((game) => game.id)];
     if (whole) this.games.clear();
     for (const id of gone) this.games.delete(id);
     for (const game of games) this.games.set(game.id, game);
-    this.#skewS = now - Date.now() / 1000;
-    this.desk = desk;
+    this.#clockOffsetS = now - performance.now() / 1000;
+    this.status = status;
     this.connected = true;
-    this.onChange(changed);
-  }
-
-  /** A side's time now, which runs below zero if the feed has stopped. Null if it is unknown. */
-  timeLeft(game, colour) {
-    const left = game[`${colour}_clock_s`];
-    const running = left !== null && game.turn === colour && game.plies > 1 && !game.result;
-    return running ? left - Math.max(0, this.now - game.moved_at) : left;
+    return changed;
   }
 }
 
-/** Gives the operator's orders. Returns what was wrong with them, or null. */
-export async function order(orders) {
-  try {
-    const reply = await fetch(address("/api/desk"), { method: "POST", body: JSON.stringify(orders) });
-    return reply.ok ? null : (await reply.json()).error;
-  } catch {
-    return "the daemon does not answer";
-  }
+/** The likely moves once the player has thought that long. */
+export function movesAfter(prediction, thoughtS) {
+  if (!prediction) return [];
+  const rows = thoughtS === null ? [] : prediction.if_thinking;
+  return (rows.findLast((row) => row.after_s <= thoughtS) ?? prediction).moves;
 }

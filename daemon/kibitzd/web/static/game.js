@@ -1,163 +1,271 @@
-// One game in full. It follows the play until the reader steps back.
+// One game in full. It follows the play until the reader steps back or tries a move.
 
+import { request } from "./api.js";
 import { Chessboard } from "./chessboard.js";
-import { html, put, setText } from "./dom.js";
-import { address, order } from "./feed.js";
-import { drawGraph } from "./graph.js";
-import { Nameplate, caveats, engineBar, humanBar, likelyMoves, remark, thinkTime } from "./parts.js";
-import { GLYPHS, moveNumber, percent, score } from "./words.js";
+import { EvalBar, Nameplate, endingText, warnings } from "./components.js";
+import { html, render, setText } from "./dom.js";
+import { movesAfter } from "./feed.js";
+import { Forecast, flagNote } from "./forecast.js";
+import { clock, duration, joined, numbered, sideToMove } from "./format.js";
+import { Graph } from "./graph.js";
+import { command, toast } from "./header.js";
+import { MoveInput } from "./move-input.js";
+import { MoveList } from "./move-list.js";
+import { recapContent } from "./recap.js";
+import { WhatIf } from "./what-if.js";
+
+const RETRY_MS = 1000;
 
 export class GameView {
   #board = new Chessboard({ coordinates: true });
+  #input = new MoveInput(this.#board, () => this.#position?.legal ?? [], (uci) => this.#tryMove(uci));
+  #evalBar = new EvalBar();
   #plates = [new Nameplate("black"), new Nameplate("white")];
   #heading = html("h1");
+  #opening = html("p.opening");
   #caveats = html("p.caveats");
+  #warnings = html("p.warning");
   #actions = html("div.actions");
-  #forecast = html("section.panel.forecast");
+  #steps = html("div.steps");
+  #variation = html("div.variation");
+  #forecast = new Forecast((uci) => this.#tryMove(uci));
   #remarks = html("div.remarks");
-  #moves = html("ol.moves");
-  #graph = html("div.graph");
-  #hitRate = html("span.quiet");
+  #recap = html("section.panel.recap");
+  #moveList = new MoveList((plies) => this.#goTo(plies));
+  #graph = new Graph((plies) => this.#goTo(plies));
+
   #game = null;
-  #plies = null; // null follows the play
+  #loadedState = null; // the feed's state of the game when it was last loaded
   #loading = false;
+  #plies = null; // null follows the play
+  #whatIf = null;
+  #position = null; // the one on screen
 
   constructor(feed, id) {
-    [this.feed, this.id] = [feed, id];
+    Object.assign(this, { feed, id });
     const [black, white] = this.#plates.map((plate) => plate.element);
-    const legend = html("span.quiet", null, "\u2500\u2500 humans   \u2504\u2504 engine");
+    const titles = html("div", null, this.#heading, html("div.subtitles", null, this.#opening, this.#caveats, this.#warnings));
+    const board = html("div.board-frame", null, this.#evalBar.element, this.#board.element);
     this.element = html(
-      "div.game",
+      "div.game.empty",
       null,
-      html("header", null, html("div", null, this.#heading, this.#caveats), this.#actions),
-      html("div.table", null, black, this.#board.element, white),
-      html(
-        "div.side",
-        null,
-        this.#forecast,
-        this.#remarks,
-        html("section.panel", null, html("h2", null, "Moves", this.#hitRate), this.#moves),
-        html("section.panel", null, html("h2", null, "White's chances", legend), this.#graph),
+      html("header", null, titles, this.#actions),
+      html("div.board-column", null, black, board, white, this.#steps),
+      html("div.analysis-column", null, this.#variation, this.#recap, this.#forecast.element, this.#remarks),
+      this.#moveList.element,
+      this.#graph.element,
+    );
+  }
+
+  close() {
+    this.#whatIf?.cancel();
+  }
+
+  draw() {
+    const state = this.feed.games.get(this.id);
+    if (state && state !== this.#loadedState) this.#load(state);
+    if (!state && this.feed.connected) {
+      setText(this.#heading, "This game is not being followed");
+      this.#game = null;
+    }
+    this.element.classList.toggle("empty", !this.#game);
+    this.#drawActions();
+    if (!this.#game) return;
+    this.#drawTitles();
+    this.#drawPosition();
+  }
+
+  /** Says whether the key means anything here. */
+  handleKey(key) {
+    const actions = {
+      ArrowLeft: () => this.#stepBack(),
+      ArrowRight: () => this.#stepForward(),
+      Home: () => this.#goTo(0),
+      End: () => this.#goTo(Infinity),
+      Escape: () => this.#goTo(Infinity),
+    };
+    if (this.#game) actions[key]?.();
+    return key in actions;
+  }
+
+  async #load(state) {
+    if (this.#loading) return;
+    this.#loading = true;
+    try {
+      this.#game = await request(`/api/game-view/${encodeURIComponent(this.id)}`);
+      this.#loadedState = state;
+    } catch {
+      // The header says that the daemon has gone.
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
+    this.#loading = false;
+    if (this.#plies >= this.#game?.history.length) this.#plies = null;
+    if (this.element.isConnected) this.draw();
+  }
+
+  get #shownPlies() {
+    return Math.min(this.#whatIf?.ply ?? this.#plies ?? Infinity, this.#game.history.length);
+  }
+
+  #goTo(plies) {
+    this.#whatIf?.cancel();
+    this.#whatIf = null;
+    this.#plies = plies >= this.#game.history.length ? null : Math.max(0, plies);
+    this.draw();
+  }
+
+  #stepBack() {
+    const moves = this.#whatIf?.moves;
+    if (moves?.length > 1) this.#whatIf.setMoves(moves.slice(0, -1));
+    else this.#goTo(this.#shownPlies - (moves ? 0 : 1));
+  }
+
+  /** In a what-if line, the next move is the likeliest. */
+  #stepForward() {
+    const likeliest = this.#position.prediction?.moves[0];
+    if (!this.#whatIf) this.#goTo(this.#shownPlies + 1);
+    else if (likeliest) this.#tryMove(likeliest.uci);
+  }
+
+  #tryMove(uci) {
+    if (this.#whatIf && !this.#whatIf.isCurrent) return;
+    const onError = (error) => {
+      toast(`No answer to the what-if: ${error.message}.`, { failed: true });
+      this.#goTo(this.#shownPlies);
+    };
+    const start = { game: this.id, ply: this.#shownPlies, fen: this.#position.fen };
+    this.#whatIf ??= new WhatIf(start, () => this.draw(), onError);
+    this.#whatIf.setMoves([...this.#whatIf.moves, uci]);
+  }
+
+  #livePosition() {
+    const game = this.#game;
+    return {
+      fen: game.fen,
+      last: game.last?.uci,
+      title: endingText(game) || `${game[game.turn].name} to move`,
+      prediction: game.prediction,
+      engine: game.engine,
+      flags: [...game.prospects, ...game.history.slice(-2).reverse().flatMap((move) => move.flags.filter(isAboutMovePlayed))],
+      legal: game.legal,
+      time: { thoughtS: this.feed.thoughtS(game), atLeast: game.joined_during_think },
+    };
+  }
+
+  #pastPosition(plies) {
+    const game = this.#game;
+    const [before, next] = [game.history[plies - 1], game.history[plies]];
+    const fen = before?.fen ?? game.start_fen;
+    const [moving, waiting] = [2, 1].map((back) => game.history[plies - back]?.clock_s ?? null);
+    const found = next.flags.some(isAboutMovePlayed);
+    return {
+      fen,
+      last: before?.uci,
+      title: `${game[sideToMove(fen)].name} played ${next.san}${next.mark}`,
+      prediction: next.prediction,
+      engine: next.engine,
+      played: { uci: next.uci, san: next.san, p: next.p, white_cp: next.white_cp, white_mate: next.white_mate },
+      flags: [...next.flags.filter((flag) => !found || flag.type !== "opportunity"), ...(before?.flags.filter(isAboutMovePlayed) ?? [])],
+      legal: next.legal,
+      time: { tookS: next.think_s },
+      clocks: sideToMove(fen) === "white" ? { white: moving, black: waiting } : { white: waiting, black: moving },
+    };
+  }
+
+  #whatIfPosition(position) {
+    const mover = this.#game[sideToMove(position.fen)].name;
+    return { ...position, last: position.moves.at(-1), title: position.ending ?? `${mover} would play`, flags: [], time: {} };
+  }
+
+  #drawPosition() {
+    const [game, plies, variation] = [this.#game, this.#shownPlies, this.#whatIf?.position];
+    const isLive = !variation && plies === game.history.length;
+    const position = variation ? this.#whatIfPosition(variation) : isLive ? this.#livePosition() : this.#pastPosition(plies);
+    const { fen, last, prediction, engine, time, clocks } = (this.#position = position);
+
+    this.element.dataset.mode = variation ? "what-if" : isLive ? "live" : "past";
+    this.#board.show({ fen, last, moves: movesAfter(prediction, time.thoughtS ?? null), engine: engine?.uci });
+    this.#input.update();
+    this.#evalBar.show(engine);
+    for (const plate of this.#plates) {
+      const left = clocks?.[plate.colour];
+      if (isLive) plate.showLive(this.feed, game);
+      else plate.show(game[plate.colour], left === null ? "" : clock(left), sideToMove(fen) === plate.colour);
+    }
+    this.#forecast.show({ ...position, pickable: this.feed.isOperator });
+    this.#recap.hidden = !(isLive && game.recap);
+    this.#forecast.element.hidden = !this.#recap.hidden;
+    if (game.recap) render(this.#recap, [game.recap, game.result, game.white, game.black], () => recapContent(game, (to) => this.#goTo(to)));
+    render(this.#remarks, position.flags, (flags) => flags.map(flagNote));
+    render(this.#variation, variation ? numbered(this.#whatIf.fen, variation.sans) : [], (moves) => this.#variationLine(moves));
+    render(this.#steps, [isLive, plies > 0 || Boolean(variation), Boolean(game.result), this.feed.isOperator], (state) => this.#stepButtons(...state));
+    this.#moveList.show(game, plies);
+    this.#graph.show(game, plies);
+  }
+
+  #variationLine(moves) {
+    const cut = (length) => this.#whatIf.setMoves(this.#whatIf.moves.slice(0, length));
+    const buttons = moves.map((text, index) => html("button", { onclick: () => cut(index + 1) }, text));
+    return moves.length > 0 && [html("b", null, "What if"), buttons];
+  }
+
+  #stepButtons(isLive, canStepBack, finished, isOperator) {
+    const button = (label, text, enabled, onclick) => html("button", { "aria-label": label, disabled: !enabled, onclick }, text);
+    return [
+      button("First position", "\u00ab", canStepBack, () => this.#goTo(0)),
+      button("Step back", "\u2039", canStepBack, () => this.#stepBack()),
+      button("Step forward", "\u203a", !isLive, () => this.#stepForward()),
+      isLive
+        ? html("span.quiet", null, isOperator && "Drag a piece to ask what if")
+        : html("button.primary", { onclick: () => this.#goTo(Infinity) }, finished ? "Back to the end" : "Back to live"),
+    ];
+  }
+
+  #drawTitles() {
+    const game = this.#game;
+    const viewer = !this.feed.isOperator && !game.result;
+    const behind = Math.max(game.result ? 0 : game.lag_plies, viewer ? game.viewer_delay_plies : 0);
+    const leftBook = game.history[game.left_book_ply - 1];
+    const fenBefore = game.history[game.left_book_ply - 2]?.fen ?? game.start_fen;
+    const place = !/^https?:/.test(game.site) && game.site;
+    const round = game.round?.endsWith(`.${game.board}`) ? game.round.slice(0, -game.board.length - 1) : game.round;
+    setText(this.#heading, joined(game.event, round && `Round ${round}`, game.board && `Board ${game.board}`) || "Game");
+    setText(this.#opening, joined(game.opening, leftBook && `${numbered(fenBefore, [leftBook.san])} left the book`));
+    setText(this.#warnings, joined(...warnings(this.feed, game)));
+    setText(
+      this.#caveats,
+      joined(
+        place,
+        behind && `${behind} plies behind the board`,
+        viewer && game.viewer_delay_s && `Delayed by ${duration(game.viewer_delay_s)}`,
+        game.assumed.length && `Assumed: ${game.assumed.join(", ")}`,
+        game.partial && "Joined midway",
+        game.replayed && "Replay",
       ),
     );
   }
 
-  async refresh() {
-    const behind = () => this.feed.connected && this.feed.games.has(this.id) && !(this.#game?.seq >= this.feed.games.get(this.id).seq);
-    if (this.#loading) return;
-    this.#loading = true;
-    try {
-      do {
-        const reply = this.feed.games.has(this.id) && (await fetch(address(`/api/games/${encodeURIComponent(this.id)}`)));
-        if (!reply?.ok) break;
-        this.#game = await reply.json();
-        this.#draw();
-      } while (behind());
-    } catch {
-      // The feed notices that the daemon has gone, and asks again when it is back.
-    }
-    this.#loading = false;
-    if (!this.feed.games.has(this.id) && this.feed.connected) setText(this.#heading, "This game is not being followed");
-  }
-
-  tick() {
-    if (!this.#game) return;
-    for (const plate of this.#plates) plate.tick(this.feed, this.#clocks());
-    setText(this.#caveats, caveats(this.feed, this.#game).join(" \u00b7 "));
-    const state = [this.feed.desk.role, this.feed.desk.pinned === this.id].join();
-    if (this.#actions.dataset.state !== state) this.#drawActions((this.#actions.dataset.state = state));
-  }
-
-  press(key) {
-    const [shown, last] = [this.#plies ?? this.#game?.history.length, this.#game?.history.length];
-    const plies = { ArrowLeft: shown - 1, ArrowRight: shown + 1, Home: 0, End: last }[key];
-    if (this.#game && plies !== undefined) this.#go(plies);
-    return plies !== undefined;
-  }
-
-  #go(plies) {
-    this.#plies = plies >= this.#game.history.length ? null : Math.max(0, plies);
-    this.#draw();
-  }
-
-  /** The game, with the clocks and the turn of the position being shown. */
-  #clocks() {
-    const [game, plies] = [this.#game, this.#plies];
-    if (plies === null) return game;
-    const [moved, waiting] = [1, 2].map((back) => game.history[plies - back]?.move.clock_s ?? null);
-    const white = this.#fen(plies).includes(" w ");
-    const [white_clock_s, black_clock_s] = white ? [waiting, moved] : [moved, waiting];
-    return { ...game, white_clock_s, black_clock_s, turn: white ? "white" : "black", plies: 0, result: null };
-  }
-
-  #fen(plies) {
-    return this.#game.history[plies - 1]?.move.fen ?? this.#game.start_fen;
-  }
-
-  #draw() {
-    const game = this.#game;
-    if (this.#plies >= game.history.length) this.#plies = null;
-    const plies = this.#plies ?? game.history.length;
-    const [before, next] = [game.history[plies - 1], game.history[plies]];
-    const prediction = next ? (next.refined ?? next.intuition) : game.prediction;
-    const judged = before?.judgement && { ...before.judgement, white_chance: before.white_chance, uci: null, san: null };
-    const best = next?.judgement && { uci: next.judgement.best_uci, san: next.judgement.best_san };
-    const engine = next ? judged && { ...judged, ...best } : game.engine;
-
-    setText(this.#heading, [game.event, game.round && `round ${game.round}`].filter(Boolean).join(", ") || "Game");
-    for (const plate of this.#plates) plate.show(this.#clocks());
-    this.#board.show({ fen: this.#fen(plies), last: before?.move.uci, moves: prediction?.moves, engine: engine?.uci });
-    this.#drawForecast(prediction, engine, next);
-    const ahead = next ? [next.brilliance ?? next.opportunity, next.trap] : game.prospects;
-    const recent = !next && game.drama.brilliance ? game.brilliancy : before?.brilliance;
-    put(this.#remarks, [...ahead, recent, before?.missed_brilliance].filter(Boolean).map(remark));
-    this.#drawMoves(plies);
-    drawGraph(this.#graph, game.history, plies, (picked) => this.#go(picked));
-    const rate = `foresaw ${game.hits} of ${game.predicted} (${percent(game.hits / game.predicted)})`;
-    setText(this.#hitRate, game.predicted ? rate : "");
-    this.tick();
-  }
-
-  #drawForecast(prediction, engine, next) {
-    const game = this.#game;
-    const mover = game[this.#clocks().turn].name;
-    const title = next ? `${mover} played ${next.move.san}` : game.result ? `${game.result} ${game.reason ?? ""}` : `${mover} will play`;
-    put(
-      this.#forecast,
-      html("h2", null, html("span.name", null, title), prediction && html("span.quiet", null, thinkTime(prediction))),
-      prediction && likelyMoves(prediction.moves, engine?.uci),
-      prediction?.personalized && html("p.quiet", null, "From this player's profile, against others of their level."),
-      engine?.san && html("p.choice", null, "Engine's choice ", html("b", null, engine.san), ` ${score(engine)}`),
-      prediction && humanBar(prediction.outcome),
-      engine && engineBar(engine),
-    );
-  }
-
-  #drawMoves(shown) {
-    const items = this.#game.history.map(({ move, judgement, brilliance }, index) => {
-      const glyph = brilliance ? "!!" : (GLYPHS[judgement?.verdict] ?? "");
-      const number = moveNumber(this.#fen(index));
-      const odds = move.predicted_p === null ? null : `${percent(move.predicted_p)} expected`;
-      const properties = { "aria-current": index + 1 === shown && "step", "data-glyph": glyph, title: odds, tabindex: -1 };
-      const button = html("button", { ...properties, onclick: () => this.#go(index + 1) }, move.san + glyph);
-      return html("li", null, (number.endsWith(".") || !index) && html("span.quiet", null, number), button);
-    });
-    put(this.#moves, items);
-    const current = items[shown - 1];
-    this.#moves.scrollTop = current ? current.offsetTop - this.#moves.clientHeight / 2 : 0;
-  }
-
   #drawActions() {
-    const pinned = this.feed.desk.pinned === this.id;
-    const feature = () => order({ feature: pinned ? null : this.id });
-    const drop = async () => (await order({ drop: this.id })) ?? (location.hash = "");
-    put(
-      this.#actions,
+    const pinned = this.feed.status.pinned === this.id;
+    const feature = () => command({ feature: pinned ? null : this.id }, "The featured game has not changed");
+    render(this.#actions, [pinned, this.feed.isOperator && Boolean(this.#game)], ([, inControl]) => [
       html("a.button", { href: "#" }, "\u2190 All boards"),
-      this.feed.desk.role === "operator" && [
+      inControl && [
         html("button", { "aria-pressed": String(pinned), onclick: feature }, pinned ? "\u2605 Featured" : "\u2606 Feature"),
-        html("button", { onclick: drop }, "Drop"),
+        html("button", { onclick: () => this.#drop() }, "Drop"),
       ],
-    );
+    ]);
   }
+
+  async #drop() {
+    const { white, black } = this.#game;
+    if (!(await command({ drop: this.id }, "The game was not dropped"))) return;
+    location.hash = "";
+    const undo = () => command({ restore: this.id }, "The game was not restored");
+    toast(`Dropped ${white.name} \u2013 ${black.name}.`, { action: { label: "Undo", run: undo } });
+  }
+}
+
+function isAboutMovePlayed(flag) {
+  return flag.type === "brilliance" || flag.type === "missed_brilliance";
 }
