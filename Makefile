@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PAGE_LINTERS := scripts/lint-pages
 # Compiled now, or with PYTHONDONTWRITEBYTECODE set, each start would spend seconds on PyTorch's source.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo test lint gpu-check lock schema sample kafka stockfish test-tools
+.PHONY: demo test lint lint-pages gpu-check lock schema sample kafka stockfish test-tools
 
 demo: .venv/installed stockfish
 	$(BIN)/kibitzd demo $(ARGS)
@@ -11,11 +12,23 @@ demo: .venv/installed stockfish
 test: .venv/installed-dev stockfish test-tools .kafka/fetched
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev lint-pages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# OBS 30 embeds Chromium 103.
+lint-pages: export BROWSERSLIST := chrome 103
+lint-pages: $(PAGE_LINTERS)/node_modules
+	$</.bin/eslint --config $(PAGE_LINTERS)/eslint.config.js daemon/kibitzd/web/static
+	$</.bin/stylelint --config $(PAGE_LINTERS)/stylelint.config.js 'daemon/kibitzd/web/static/*.css'
+
+$(PAGE_LINTERS)/node_modules: $(PAGE_LINTERS)/package-lock.json
+	@command -v npm >/dev/null || sh scripts/install-package npm node
+	@echo "Installing ESLint and Stylelint into $@"
+	@npm ci --prefix $(PAGE_LINTERS) --loglevel error --no-audit --no-fund
+	@touch $@
 
 gpu-check: .venv/installed
 	$(BIN)/python benchmarks/gpu.py $(ARGS)

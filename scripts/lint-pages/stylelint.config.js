@@ -1,0 +1,4 @@
+export default {
+  plugins: ["stylelint-browser-compat"],
+  rules: { "plugin/browser-compat": true },
+};
