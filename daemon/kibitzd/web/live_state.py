@@ -17,6 +17,7 @@ from kibitzd.web import clock
 from kibitzd.web.access_rules import Role
 from kibitzd.web.board_state import BoardState
 from kibitzd.web.board_store import BoardStore
+from kibitzd.web.journal_view import JournalView
 from kibitzd.web.operator_state import Command, OperatorControls
 from kibitzd.web.overlays.options import SceneOptions
 from kibitzd.web.overlays.scene import Scenes
@@ -24,7 +25,7 @@ from kibitzd.web.restart import RECENT_S, read_history, unix_time
 from kibitzd.web.viewer_delay import DelayRules, TimedEvent, ViewerDelay
 from kibitzd.web.websocket_hub import WebSocketHub
 from kibitzd_pipelines import events
-from kibitzd_pipelines.storage.journal import JournalCursor, JournalRow
+from kibitzd_pipelines.storage.journal import JournalRow
 
 # The least time between messages to the boards and to the overlays, and the most to either.
 _BOARDS_S, _SCENES_S, _HEARTBEAT_S = 0.05, 0.1, 2
@@ -34,7 +35,7 @@ _ROWS_AT_ONCE, _MAX_EVENTS_LISTED, _WARNING_SHOWN_S = 200, 20, 120
 class LiveState:
     def __init__(self, service: Service, sources: SourceManager | None, delays: DelayRules) -> None:
         self._service, self._delays, self._viewer_delay = service, delays, ViewerDelay(delays)
-        self.journal = JournalCursor(service.settings.folder)
+        self.journal = JournalView(service.settings.folder)
         self.board_stores = {
             Role.OPERATOR: BoardStore(partial(self._read, Role.OPERATOR)),
             Role.VIEWER: BoardStore(partial(self._read, Role.VIEWER), self._viewer_delay.forget),
