@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from kibitzd_models.arrays import Array
 from kibitzd_models.engine.ladder import Step
 from kibitzd_models.engine.stockfish import Search
@@ -18,12 +20,32 @@ from kibitzd_models.predictors.refiner.outcome import first_release_outcome_inpu
 from kibitzd_models.predictors.refiner.steps import spliced, step_index, step_inputs
 from kibitzd_models.predictors.refiner.thinking import OddsAfter, odds_while_thinking
 
+
+class Origin(NamedTuple):
+    """The network's version and the engine's name that the heads were fitted to."""
+
+    text: Array  # UTF-8, so that it is stored and copied with the weights
+
+    @classmethod
+    def of(cls, network: str, engine: str) -> "Origin":
+        return cls(np.frombuffer(f"{network}\n{engine}".encode(), np.uint8))
+
+    @property
+    def network(self) -> str:
+        return self.text.tobytes().decode().partition("\n")[0]
+
+    @property
+    def engine(self) -> str:
+        return self.text.tobytes().decode().partition("\n")[2]
+
+
 # By the name under which each is stored.
 SECTIONS = {
     "calibration": Calibration,
     "refiner": Refiner,
     "classical_refiner": Refiner,
     "linear": LinearHeads,
+    "origin": Origin,
 }
 
 
@@ -38,6 +60,7 @@ class Outlook(NamedTuple):
 class Heads:
     refiner: Refiner | None = None
     linear: LinearHeads | None = None
+    origin: Origin | None = None  # 0.1.0 recorded none.
     # Only version 0.1.0 fitted these two.
     calibration: Calibration | None = None
     classical_refiner: Refiner | None = None

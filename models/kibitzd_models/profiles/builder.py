@@ -76,6 +76,23 @@ def build_profile(name: str, games: Sequence[Game], reference: ModelBundle) -> P
     return _with_usual_scores(profile, sides, read)
 
 
+def rebuild_profile(old: Profile, games: Sequence[Game], reference: ModelBundle) -> Profile:
+    """For another network, from the games that its file kept, which may be only the latest.
+
+    Whatever does not depend on the network stays as it was.
+    """
+    new = build_profile(old.metadata.name, games, reference)
+    metadata = msgspec.structs.replace(
+        old.metadata,
+        network=new.metadata.network,
+        usual_book=new.metadata.usual_book,
+        usual_style=new.metadata.usual_style,
+        fine_tuned=False,
+        awaits_tuning=old.metadata.fine_tuned or old.metadata.awaits_tuning,
+    )
+    return replace(old, metadata=metadata, style=new.style, tempo=new.tempo)
+
+
 def observe_moves(
     sides: Sequence[tuple[Game, bool]], reference: ModelBundle
 ) -> list[ObservedMoves]:

@@ -17,7 +17,7 @@ from kibitzd_models.predictors.protocol import Forecast, Shortlist
 from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.predictors.scorer.predictor import Scorer
 from kibitzd_models.predictors.scorer.weights import ScorerWeights
-from kibitzd_models.profiles.builder import build_profile
+from kibitzd_models.profiles.builder import rebuild_profile
 from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_models.profiles.profile import Profile
 from kibitzd_models.profiles.store import ProfileStore
@@ -107,10 +107,12 @@ class Personalizer:
         log.info("rebuilding a profile that was made with another network", player=name)
         try:
             games = self._profile_store.games(name)
-            self._profile_store.put(rebuilt := build_profile(name, games, reference), games)
+            self._profile_store.put(rebuilt := rebuild_profile(profile, games, reference), games)
         except (KibitzError, OSError) as error:
             log.warning("skipping a profile", player=name, cause=str(error))
             return None
+        if rebuilt.metadata.awaits_tuning:
+            log.warning("a profile needs fine-tuning again", player=name, fix="run `kibitzd refit`")
         return rebuilt
 
 

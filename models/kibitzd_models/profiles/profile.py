@@ -28,6 +28,7 @@ class ProfileMetadata(msgspec.Struct, frozen=True, kw_only=True):
     usual_style: float
     restlessness: float
     fine_tuned: bool = False
+    awaits_tuning: bool = False  # It was fine-tuned from an earlier network.
 
     @property
     def games(self) -> int:

@@ -68,8 +68,8 @@ def fine_tune(
 
 
 def _trained(start: Scorer, games: Sequence[Game], key: str, device: torch.device) -> MoveScorer:
-    trainable = TrainableScorer(start.network.shape, start.book, own_book=False)
-    trainable.network = network = copy.deepcopy(start.network).to(device).train()
+    network = copy.deepcopy(start.network).to(device).train()
+    trainable = TrainableScorer(ScorerWeights(network, start.book), own_book=False)
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=0, fused=True)
     games = [game for game in games if not (game.white.bot or game.black.bot)]
     with tempfile.TemporaryDirectory() as folder:

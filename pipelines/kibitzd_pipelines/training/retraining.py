@@ -16,6 +16,7 @@ from kibitzd_models.game import Game
 from kibitzd_models.io.weights_file import write_weights
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.registry import load_model
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, resampled
 from kibitzd_pipelines.evaluation.scoring import score_games
 from kibitzd_pipelines.training.corpus import Corpus
@@ -52,8 +53,8 @@ def retrain(
             f"{model.cut_off}, and retraining needs {MIN_GAMES}"
         )
     earlier = count - min(_MAX_LATER_GAMES, round(_LATER_SHARE * count))
-    trainable = TrainableScorer(model.scorer.network.shape, model.book, own_book=False)
-    trainable.network = copy.deepcopy(model.scorer.network)
+    start = ScorerWeights(copy.deepcopy(model.scorer.network), model.book)
+    trainable = TrainableScorer(start, own_book=False)
     with tempfile.TemporaryDirectory(dir=out.parent) as folder:
         corpus = Corpus.write(Path(folder), islice(games(), earlier))
         recipe = Recipe(positions or corpus.positions, _BATCH, pace=_PACE)

@@ -16,8 +16,7 @@ from kibitzd_models.predictors.otter.network import MOVES, PROPERTIES, OtterNetw
 from kibitzd_models.predictors.protocol import Predictor
 from kibitzd_models.predictors.scorer.embedding_bag import EmbeddingBag
 from kibitzd_models.predictors.scorer.features import encode
-from kibitzd_models.predictors.scorer.network import ILLEGAL, MoveScorer, Shape
-from kibitzd_models.predictors.scorer.opening_book import OpeningBook
+from kibitzd_models.predictors.scorer.network import ILLEGAL
 from kibitzd_models.predictors.scorer.predictor import Scorer, network_inputs
 from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_models.predictors.think_time import UNITS_IN_BUDGET, bin_position
@@ -52,8 +51,8 @@ class Trainable(Protocol):
 class TrainableScorer:
     """`own_book` says that the book was counted from the very games that are trained on."""
 
-    def __init__(self, shape: Shape, book: OpeningBook, *, own_book: bool = True) -> None:
-        self.network, self._book, self._own_book = MoveScorer(shape), book, own_book
+    def __init__(self, start: ScorerWeights, *, own_book: bool = True) -> None:
+        self.network, self._book, self._own_book = start.network, start.book, own_book
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         layers = list(self.network.modules())

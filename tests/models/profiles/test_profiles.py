@@ -121,6 +121,18 @@ def test_a_profile_from_another_network_is_rebuilt_from_its_games(enrolled, bund
     )
 
 
+def test_a_rebuilt_profile_keeps_what_it_learnt_from_games_that_it_no_longer_has(enrolled, logs):
+    profile = enrolled.read(enrolled.path("Ann"))
+    tuned = msgspec.structs.replace(profile.metadata, network="00000000", fine_tuned=True)
+    enrolled.put(replace(profile, metadata=tuned), earlier(ANN)[-20:])
+    Personalizer(enrolled).refresh()
+    rebuilt = enrolled.read(enrolled.path("Ann"))
+    assert (rebuilt.metadata.games, rebuilt.metadata.network) == (60, profile.metadata.network)
+    np.testing.assert_equal(rebuilt.repertoire, profile.repertoire)
+    assert rebuilt.has_seen(earlier(ANN)[0])
+    assert rebuilt.metadata.awaits_tuning and "kibitzd refit" in logs[-1]["fix"]
+
+
 def test_a_damaged_profile_is_skipped(enrolled, logs):
     enrolled.path("Ann").write_bytes(b"torn")
     assert [profile.key for profile in enrolled.profiles()] == ["bo"]

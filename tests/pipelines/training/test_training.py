@@ -14,8 +14,9 @@ from kibitzd_models.predictors.otter.network import OtterNetwork
 from kibitzd_models.predictors.otter.predictor import Otter
 from kibitzd_models.predictors.registry import load_model
 from kibitzd_models.predictors.scorer.features import encode
-from kibitzd_models.predictors.scorer.network import Shape
+from kibitzd_models.predictors.scorer.network import MoveScorer, Shape
 from kibitzd_models.predictors.scorer.opening_book import OpeningBook
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_models.predictors.turn_arrays import TurnArrays
 from kibitzd_pipelines.training import loop
 from kibitzd_pipelines.training.corpus import Corpus
@@ -24,6 +25,7 @@ from kibitzd_pipelines.training.learning_curve import LearningCurve
 from kibitzd_pipelines.training.sampling import draw_turns, side_weights
 from kibitzd_pipelines.training.trainable import TrainableScorer
 from support.games import OPERA, game_of, random_script, scripted
+from support.version1_model import write_version1_model
 
 CPU = torch.device("cpu")
 TINY = Shape(32, 16, 32, 1, 4, 32, 1)
@@ -82,7 +84,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, lo
 
     def run(name, stop_after=None, recipe=recipe):
         torch.manual_seed(0)
-        trainable = TrainableScorer(TINY, corpus.book())
+        trainable = TrainableScorer(ScorerWeights(MoveScorer(TINY), corpus.book()))
         losses, steps = trainable.losses, []
 
         def counted(*batch):
@@ -133,6 +135,24 @@ def test_training_resumes_as_the_archive_grows_and_can_then_start_anew(
     assert trained_on() == (True, first)
     resumed, games = trained_on()
     assert not resumed and games > first
+
+
+def test_training_can_go_on_from_a_model_and_record_its_curve(kibitzd, tmp_path, monkeypatch):
+    monkeypatch.setattr(train, "Shape", lambda: TINY)
+    (games := tmp_path / "games.pgn").write_text(random_script(1, 30).pgn())
+    options = (games, "--positions", 640, "--batch", 16, "--no-engine", "--curve", games)
+    first, second = tmp_path / "first.safetensors", tmp_path / "second.safetensors"
+    assert kibitzd("train", *options, "--out", first)[0] == 0
+    assert kibitzd("train", *options, "--out", second, "--from", first)[0] == 0
+    before, after = (load_model(str(path), "cpu").about for path in (first, second))
+    assert (before["positions_seen"], after["positions_seen"]) == (640, 1280)
+    assert after["curve"][: len(before["curve"])] == before["curve"]
+    (_, untrained), (positions, resumed) = before["curve"][0], after["curve"][len(before["curve"])]
+    assert positions == 656 and resumed < 0.7 * untrained
+
+    old = write_version1_model(tmp_path / "old.safetensors")
+    status, _, error = kibitzd("train", *options, "--out", second, "--from", old)
+    assert status != 0 and "0.2.0 or later" in error
 
 
 def test_a_stopped_run_keeps_its_corpus_until_the_hold_out_changes(tmp_path):

@@ -18,13 +18,27 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--positions",
         metavar="N",
         type=values.positive,
-        help="how many to learn from (default: 12 million, or two passes)",
+        help="how many to learn from (default: 60 million, or two passes)",
     )
     parser.add_argument(
         "--batch",
         metavar="N",
         type=values.positive,
-        help="positions a step (default: 1024; 256 for Otter)",
+        help="positions a step (default: 1024, or 4096 in a long run; 256 for Otter)",
+    )
+    parser.add_argument(
+        "--from",
+        dest="start",
+        metavar="MODEL",
+        help="go on from this network instead of from random weights",
+    )
+    parser.add_argument(
+        "--curve",
+        metavar="FILE",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="games to measure the log loss on as training goes along",
     )
     parser.add_argument(
         "--seed",

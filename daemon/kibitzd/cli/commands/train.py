@@ -27,14 +27,16 @@ from kibitzd_models.predictors.registry import (
     store_blend_weights,
     store_heads,
 )
-from kibitzd_models.predictors.scorer.network import Shape
+from kibitzd_models.predictors.scorer.network import MoveScorer, Shape
 from kibitzd_models.predictors.scorer.predictor import Scorer
+from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_pipelines.datasets.splits import HoldOut, is_for_training
 from kibitzd_pipelines.progress import progress
 from kibitzd_pipelines.storage import archive
 from kibitzd_pipelines.training.corpus import Corpus
 from kibitzd_pipelines.training.corpus_cache import CorpusCache
 from kibitzd_pipelines.training.fit_blend import fit_blend
+from kibitzd_pipelines.training.learning_curve import LearningCurve
 from kibitzd_pipelines.training.loop import Recipe, train
 from kibitzd_pipelines.training.refiners.fit import fit_refiners
 from kibitzd_pipelines.training.refiners.sampling import sample_turns
@@ -42,7 +44,8 @@ from kibitzd_pipelines.training.sampling import draw_turns
 from kibitzd_pipelines.training.trainable import Trainable, TrainableOtter, TrainableScorer
 
 log = structlog.get_logger()
-_POSITIONS = 12_000_000
+_POSITIONS = 60_000_000
+_LONG_RUN_POSITIONS, _LONG_RUN_BATCH = 20_000_000, 4096
 _BATCH = {"bundled": 1024, "otter": 256}
 _CLASSICAL_ONE_IN = 3  # --classical adds this share to the refiner's positions.
 
@@ -130,21 +133,51 @@ def _train_network(
     device, threads = choose_device(settings.device), arguments.threads or cores()
     torch.set_num_threads(threads)
     torch.manual_seed(arguments.seed)
+    earlier = _earlier_model(arguments.start, settings)
     trainable: Trainable = (
-        TrainableOtter() if settings.model == "otter" else TrainableScorer(Shape(), corpus.book())
+        TrainableOtter()
+        if settings.model == "otter"
+        else TrainableScorer(
+            ScorerWeights(earlier.scorer.network if earlier else MoveScorer(Shape()), corpus.book())
+        )
     )
     positions = arguments.positions or min(_POSITIONS, 2 * corpus.positions)
-    recipe = Recipe(positions, arguments.batch or _BATCH[settings.model], seed=arguments.seed)
+    long_run = positions >= _LONG_RUN_POSITIONS and settings.model == "bundled"
+    batch = _LONG_RUN_BATCH if long_run else _BATCH[settings.model]
+    recipe = Recipe(positions, arguments.batch or batch, seed=arguments.seed)
+    curve_games = read_games(find_files(arguments.curve), settings.conventions)
+    curve = LearningCurve(curve_games) if arguments.curve else None
     out.parent.mkdir(parents=True, exist_ok=True)
     log.info(
         "training; if it is stopped, the same command resumes",
         games=len(corpus.games),
         **asdict(recipe),
     )
-    train(trainable, corpus, recipe, checkpoint, device, threads)
+    points = train(trainable, corpus, recipe, checkpoint, device, threads, curve)
+    before = earlier.about if earlier else {}
+    seen = before.get("positions_seen", 0)
     arrays, about = trainable.weights()
-    about |= {"recipe": asdict(recipe), "corpus": corpus.about}
+    about |= {
+        "recipe": asdict(recipe),
+        "corpus": corpus.about,
+        "positions_seen": seen + recipe.steps * recipe.batch,
+        "curve": [*before.get("curve", []), *((seen + count, loss) for count, loss in points)],
+    }
+    if earlier and (earlier.cut_off or "") > (corpus.cut_off or ""):
+        about["corpus"]["cut_off"] = earlier.cut_off
     write_weights(out, arrays, about)
+
+
+def _earlier_model(spec: str | None, settings: Settings) -> ModelBundle | None:
+    if spec is None:
+        return None
+    model = load_model(spec, "cpu")
+    if settings.model != "bundled" or model.kind != "scorer" or model.scorer.network.shape.version1:
+        raise InputError(
+            "--from takes `bundled`, or a network of that kind that was trained by kibitzd "
+            "0.2.0 or later; leave it out to start afresh"
+        )
+    return model
 
 
 def _games(paths: list[Path], held: HoldOut, settings: Settings) -> list[Game]:

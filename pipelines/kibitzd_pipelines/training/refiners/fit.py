@@ -16,7 +16,7 @@ from kibitzd_models.engine.stockfish import Query, Search, Searcher
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
-from kibitzd_models.predictors.heads import Heads
+from kibitzd_models.predictors.heads import Heads, Origin
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.refiner import LinearHeads
 from kibitzd_models.predictors.refiner.danger import danger_inputs
@@ -64,7 +64,10 @@ def fit_refiners(bundle: ModelBundle, turns: Sequence[Turn], searches: SearchCac
     examples = _cross_fitted(positions, moves)
     refiner = fit_move_refiner(moves)
     linear = _fit_linear_heads(examples, searches)
-    return replace(bundle.heads, refiner=refiner, linear=linear, classical_refiner=None)
+    origin = Origin.of(bundle.network_version, searches.engine_name)
+    return replace(
+        bundle.heads, refiner=refiner, linear=linear, origin=origin, classical_refiner=None
+    )
 
 
 def _cross_fitted(
