@@ -38,6 +38,7 @@ TURN = np.dtype(
         ("clock_s", np.float64),
         ("think_s", np.float64),
         ("expected_think_s", np.float64),
+        ("think_range_s", np.float64, 2),
         ("verdict", "U10"),
         ("search", [(name, np.float64) for name in SearchFigures._fields]),
         # By the file's own evaluations: what the move lost, and White's win chance after it.
@@ -101,6 +102,7 @@ def _score(
     table["scored"] = (table["ply"] >= FIRST_SCORED_PLY) & ~(table["clock_s"] < MIN_CLOCK_S)
     table["think_s"] = [turn.think_s for turn in turns]
     table["expected_think_s"] = [nan if f.think_s is None else f.think_s for f in forecasts]
+    table["think_range_s"] = np.reshape([f.think_range_s or (nan, nan) for f in forecasts], (-1, 2))
     table["intuition"] = list(map(_marks, turns, forecasts))
 
     rows = np.flatnonzero(table["scored"]).tolist()

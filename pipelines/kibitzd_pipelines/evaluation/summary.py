@@ -41,11 +41,12 @@ class StageSummary(msgspec.Struct):
     by: dict[str, dict[str, Figures]]
 
 
-class ThinkTime(msgspec.Struct):
+class ThinkFigures(msgspec.Struct):
     positions: int
     log_r: float  # Pearson's r on log(1 + seconds)
     median_s: float
     median_expected_s: float
+    within_range: float  # the share between the stated 10th and 90th percentiles
 
 
 class Summary(msgspec.Struct):
@@ -54,7 +55,7 @@ class Summary(msgspec.Struct):
     games: int
     games_before_cut_off: int
     stages: dict[str, StageSummary]
-    think_time: ThinkTime | None
+    think_time: ThinkFigures | None
     ablation: dict[str, Figures]
     baselines: dict[str, Figures] = {}
     search: SearchSummary | None = None
@@ -148,11 +149,12 @@ def _figures(turns: Array, stage: str) -> Figures:
     return Figures(len(turns), mean(hit), mean(marks["rank"] <= 5), mean(log_loss), error)
 
 
-def _think_time(turns: Array) -> ThinkTime | None:
+def _think_time(turns: Array) -> ThinkFigures | None:
     timed = turns[~np.isnan(turns["think_s"] + turns["expected_think_s"])]
     times = np.stack([timed["think_s"], timed["expected_think_s"]])
     if len(timed) < 2 or not times.std(1).all():
         return None
-    return ThinkTime(
-        len(timed), float(np.corrcoef(np.log1p(times))[0, 1]), *np.median(times, 1).tolist()
-    )
+    (low_s, high_s), (true_s, expected_s) = timed["think_range_s"].T, np.median(times, 1).tolist()
+    within = float(((low_s <= times[0]) & (times[0] <= high_s)).mean())
+    log_r = float(np.corrcoef(np.log1p(times))[0, 1])
+    return ThinkFigures(len(timed), log_r, true_s, expected_s, within)

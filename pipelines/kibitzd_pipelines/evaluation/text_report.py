@@ -34,7 +34,8 @@ def render(summary: Summary) -> Iterator[str]:
         yield ""
         yield (
             f"think time: r = {think.log_r:.3f} on log time over {think.positions:,} moves; "
-            f"median {think.median_s:.1f} s, expected {think.median_expected_s:.1f} s"
+            f"median {think.median_s:.1f} s, expected {think.median_expected_s:.1f} s; "
+            f"{think.within_range:.1%} within the range"
         )
     if summary.search:
         yield from ("", *render_searches(summary.search))
