@@ -1,10 +1,11 @@
 """Where sources hand in their reports."""
 
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from dataclasses import replace
 
 import structlog
+from cachetools import FIFOCache
 
 from kibitzd.analysis.batcher import Batcher
 from kibitzd.runtime.stage_timer import StageTimer
@@ -14,6 +15,7 @@ from kibitzd.tracking.messages import Change, Dropped, Feed, Moved, SourceUpdate
 from kibitzd.tracking.recovery import Recovery
 from kibitzd.tracking.tracker import Tracker
 from kibitzd_models.io.pgn_reader import ParsedGame
+from kibitzd_pipelines.storage.database import StorageError
 
 log = structlog.get_logger()
 _PROBLEMS_KEPT, _WARNINGS_KEPT = 1000, 3
@@ -31,7 +33,7 @@ class Ingest:
         self._timer = timer or StageTimer()
         self.source_healths: dict[str, SourceHealth] = {}  # by source
         self.failed = False
-        self._problems: OrderedDict[str, None] = OrderedDict()
+        self._problems = FIFOCache[str, None](_PROBLEMS_KEPT)
         self._warnings: deque[tuple[float, str]] = deque(maxlen=_WARNINGS_KEPT)
 
     def receive(self, report: SourceUpdate) -> None:
@@ -50,6 +52,8 @@ class Ingest:
                     None, (health.current.get(), self.source_healths.get(changes[-1].feed.source))
                 ):
                     source_health.moved_at = time.time()
+        except StorageError as error:
+            self.warn_once(str(error), "could not track a game")
         except Exception:
             log.exception("could not track a game; the others go on", report=repr(report)[:500])
 
@@ -86,8 +90,6 @@ class Ingest:
         if problem in self._problems:
             return False
         self._problems[problem] = None
-        if len(self._problems) > _PROBLEMS_KEPT:
-            self._problems.popitem(last=False)
         return True
 
     def fail(self, target: str, cause: object) -> None:
