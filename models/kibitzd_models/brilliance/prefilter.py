@@ -10,7 +10,7 @@ from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.scorer.predictor import Scorer
-from kibitzd_models.rules.sacrifice import offer_of
+from kibitzd_models.rules.sacrifice import MaterialOffer, offer_of
 
 _SHORT_PROBE = Effort(nodes=30_000, lines=1)
 _RARE_P, _BENEFIT_OF_DOUBT = 0.08, 0.12
@@ -52,7 +52,12 @@ def passes_prefilter(turn: Turn, search: Search, uci: str, reference: Scorer) ->
     own = next((line.chance for line in lines if line.uci == uci), None)
     needed = -INACCURACY if offer.given > 0 else INACCURACY
     strong = own is not None and own - max(rivals, default=0) >= needed
-    if not (offer.sacrifice or strong) or static_exclusion(turn, uci, offer, reference.book):
+    return (offer.sacrifice or strong) and is_unusual(turn, uci, offer, reference)
+
+
+def is_unusual(turn: Turn, uci: str, offer: MaterialOffer, reference: Scorer) -> bool:
+    """The part of the prefilter that needs no search."""
+    if static_exclusion(turn, uci, offer, reference.book):
         return False
     return offer.sacrifice or reference.predict([without_clocks(turn)])[0].of(uci)[0] < _RARE_P
 

@@ -10,12 +10,13 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.brilliance.exclusions import engine_exclusion
 from kibitzd_models.brilliance.features import move_features
 from kibitzd_models.brilliance.move_analysis import MoveAnalysis, analyse_move, as_club_game
-from kibitzd_models.brilliance.prefilter import passes_prefilter, survives_short_probe
+from kibitzd_models.brilliance.prefilter import is_unusual, passes_prefilter, survives_short_probe
 from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.errors import EngineError
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
+from kibitzd_models.rules.sacrifice import offer_of
 from kibitzd_pipelines.progress import in_parallel
 from kibitzd_pipelines.training.brilliance.labels import BRILLIANT, GOOD, Label
 from kibitzd_pipelines.training.brilliance.search_trees import human_trees, strong_trees
@@ -76,7 +77,9 @@ def build_examples(
 
 
 def _reaches_study(turn: Turn, reference: ModelBundle, searcher: Searcher) -> bool:
-    search, uci = searcher(Query.of(turn)), turn.played
+    if not is_unusual(turn, uci := turn.played, offer_of(turn, uci), reference.scorer):
+        return False  # This spares half of the labels a search.
+    search = searcher(Query.of(turn))
     return passes_prefilter(turn, search, uci, reference.scorer) and survives_short_probe(
         turn, search, uci, searcher
     )

@@ -30,7 +30,7 @@ FOLDS, INNER_FOLDS = 5, 3
 _THRESHOLD_FOLDS = 10
 # Of the annotators' `!!` that reach the classifier, the thresholds flag these shares.
 SHARE_OF_SACRIFICES, SHARE_OF_QUIET_MOVES = 0.7, 0.25
-_COMPARED_MOVES = 700  # on which a further engine is compared with the first
+_COMPARED_MOVES = 500  # on which a further engine is compared with the first
 _MIN_EACH = 3 * FOLDS
 TREES, _LEAF = 108, 6
 REGULARISATION = 0.005
