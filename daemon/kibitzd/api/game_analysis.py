@@ -143,3 +143,4 @@ class _DaemonThread:
         finally:
             self._finished = True
             self._news.set()
+            self._loop.run_until_complete(self._loop.shutdown_default_executor())
