@@ -8,7 +8,7 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 
 from kibitzd.analysis import predictions
-from kibitzd.analysis.assistance_worker import AssistanceWorker
+from kibitzd.analysis.assistance_worker import AssistanceWorker, create_examiner
 from kibitzd.analysis.batcher import Batcher
 from kibitzd.analysis.fair_share import FairShareSearcher
 from kibitzd.analysis.live_analysis import LiveAnalysis
@@ -181,8 +181,8 @@ class Service:
         analysis_queue = self.recorder.analysis_queue
         if self.pool and self.scheduler and analysis_queue is not None:
             searcher = self.pool.search if self._exhaustive else FairShareSearcher(self.scheduler)
-            yield AssistanceWorker(searcher).run(
-                lambda: bool(analysis_queue),
+            examiner = create_examiner(self.settings, searcher, self.pool.engine_name)
+            yield AssistanceWorker(examiner, analysis_queue).run(
                 partial(self.in_worker, analysis_queue.next),
                 lambda case, evidence: self.in_worker(self.recorder.complete, case, evidence),
             )

@@ -18,6 +18,8 @@ ROUTES = [
     "GET /overlay/standings",
     "GET /review",
     "GET /review/report?player=Ann",
+    "GET /review/players.csv",
+    "POST /review/case",
     "POST /review/dismiss",
     "GET /api/games",
     "GET /api/games/game0001",

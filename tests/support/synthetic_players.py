@@ -36,6 +36,12 @@ def later(persona, count=24, under=None):
     return games_of(persona._replace(name=under or persona.name), 24, 1)[:count]
 
 
+def assisted(pool):
+    """Dee's games, in which Stockfish chooses her moves."""
+    helped = SyntheticPlayer("Dee", 1700, adviser=pool.search)
+    return games_of(helped, 8, plies=50, opponent=SyntheticPlayer("Anonymous", 2200))
+
+
 def write(path, *series):
     path.write_text("".join(as_pgn(game) for games in series for game in games), encoding="utf-8")
     return path

@@ -1,50 +1,76 @@
-"""Searches queued games for signs of assistance, whenever no live position needs the engine."""
+"""Searches the queued games for signs of assistance, one at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from time import monotonic
 
 import structlog
 from cachetools import FIFOCache
 
+from kibitzd import __version__
+from kibitzd.config import Settings
+from kibitzd.sources.player_list import chosen_players
+from kibitzd_models.assistance.detector import AssistanceDetector
 from kibitzd_models.engine.stockfish import Searcher
+from kibitzd_models.errors import EngineError
 from kibitzd_models.predictors.registry import reference_model
 from kibitzd_pipelines.events import Evidence
-from kibitzd_pipelines.fair_play.evidence import AssistanceAnalyser, PlayerGame
-from kibitzd_pipelines.storage.analysis_queue import QueuedGame
+from kibitzd_pipelines.fair_play.evidence import PlayerGame
+from kibitzd_pipelines.fair_play.examiner import Examiner, MoveCache
+from kibitzd_pipelines.fair_play.ratings import Rating, fallback_ratings
+from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue, QueuedGame
 
 log = structlog.get_logger()
 _RUNNING_KEPT = 2000
 _POLL_S = 0.05
+RETRY_S = 30
+
+
+def create_examiner(
+    settings: Settings, searcher: Searcher, engine: str, ratings: Mapping[str, Rating] | None = None
+) -> Examiner:
+    """Missing ratings come from `ratings`, or without that from the list of players."""
+    model, detector = reference_model(), AssistanceDetector.load(settings.heads_folder)
+    if detector.network != model.network_version:
+        log.warning(
+            "the detector of assistance was fitted to another network, so it states no error rate",
+            fix="kibitzd refit --assistance GAMES",
+        )
+    if ratings is None:
+        ratings = fallback_ratings(chosen_players([], settings.players), {})
+    return Examiner(model, detector, searcher, engine, __version__, ratings)
 
 
 class AssistanceWorker:
-    def __init__(self, searcher: Searcher) -> None:
-        self._searcher = searcher
-        self._running = FIFOCache[str, AssistanceAnalyser](_RUNNING_KEPT)
+    def __init__(self, examiner: Examiner, queue: AnalysisQueue) -> None:
+        self._examiner, self._queue = examiner, queue
+        self._running = FIFOCache[str, MoveCache](_RUNNING_KEPT)
 
     async def run(
         self,
-        ready: Callable[[], bool],
         take: Callable[[], Awaitable[QueuedGame | None]],
-        settle: Callable[[QueuedGame, list[Evidence]], Awaitable[None]],
+        complete: Callable[[QueuedGame, list[Evidence] | None], Awaitable[None]],
     ) -> None:
+        """`complete` is given None for a game whose search failed, which stays in the queue."""
+        retry_at = 0.0
         while True:
-            if ready() and (case := await take()):
-                await settle(case, await asyncio.to_thread(self._examine, case))
+            # After a failure, only a game that has not been tried yet is worth the engine's time.
+            due = self._queue.fresh or (len(self._queue) and monotonic() >= retry_at)
+            if due and (queued := await take()):
+                evidence = await asyncio.to_thread(self._examine, queued)
+                await complete(queued, evidence)
+                retry_at = monotonic() + RETRY_S if evidence is None else 0
             else:
                 await asyncio.sleep(_POLL_S)
 
-    def _examine(self, case: QueuedGame) -> list[Evidence]:
-        game = case.game
-        analyser = self._running.pop(game.id, None) or AssistanceAnalyser(
-            reference_model(), self._searcher
-        )
+    def _examine(self, queued: QueuedGame) -> list[Evidence] | None:
+        game, cache = queued.game, self._running.pop(queued.game.id, {})
         if not game.over:
-            self._running[game.id] = analyser
+            self._running[game.id] = cache
         try:
-            return [
-                analyser.evidence(player_game) for player_game in PlayerGame.both(game, case.seen)
-            ]
+            return [self._examiner.evidence(s, cache) for s in PlayerGame.both(game, queued.seen)]
+        except EngineError as error:
+            log.warning("a game stays queued for fair play", game=game.id, cause=str(error))
         except Exception:
-            log.exception("a game could not be examined; the others go on", game=game.id)
-            return []
+            log.exception("a game could not be examined, and stays queued", game=game.id)
+        return None

@@ -13,6 +13,9 @@ _OVERRIDDEN = {
     "--speed max": "--boards",
     "eval --brilliance": "--roster --plots --ablation --chess2vec --predictions",
     "eval --roster": "--plots --ablation --chess2vec --predictions --model --device",
+    "eval --assistance": "--roster --plots --ablation --chess2vec --predictions --model --effort",
+    "eval --labels": "--assistance --sample --helped --other-engine --leave-out --roster --plots "
+    "--ablation --chess2vec --predictions --model --effort",
     "eval --predictions": "--ablation --chess2vec",
     "eval with several models": "--ablation --chess2vec",
     "train --brilliance": "--positions --batch --threads --refiner-only --refiner-positions "

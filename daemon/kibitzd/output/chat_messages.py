@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from kibitzd.runtime.logs import printable
 from kibitzd_pipelines.events import Alert
+from kibitzd_pipelines.fair_play.published_alerts import alert_status
 
 _MAX_CHARS = 2000  # Discord's limit, in UTF-16 units
 _NO_LINK_PREVIEWS = 1 << 2  # Discord's flag
@@ -32,8 +33,9 @@ MESSAGES: dict[str, Callable[[Alert], dict[str, object]]] = {
 
 
 def _text(alert: Alert) -> str:
-    lines = [f"kibitzd: {alert.kind} alert on {alert.player}, {alert.state}"]
-    if alert.state == "open":
+    status = alert_status(alert)
+    lines = [f"kibitzd: {alert.kind} alert on {alert.player}, {status}"]
+    if status == "open":
         lines += ["This is a lead for a person to look into, not a finding.", *alert.grounds]
     elif alert.note:
         lines.append(f"Note: {alert.note}")

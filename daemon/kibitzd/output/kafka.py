@@ -87,8 +87,7 @@ class KafkaPublisher:
                 )
                 for row in rows
                 # Other alerts are the workers' own, or they will reach them from the evidence.
-                if row.type != "alert"
-                or msgspec.json.decode(row.body, type=Alert).state == "dismissed"
+                if row.type != "alert" or msgspec.json.decode(row.body, type=Alert).revision
             ]
             for outcome in await asyncio.gather(*receipts, return_exceptions=True):
                 if isinstance(outcome, BaseException):

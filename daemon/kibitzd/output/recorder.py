@@ -1,10 +1,13 @@
 """Everything that the daemon writes: the journal first, then what the monitors make of it."""
 
 import sqlite3
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
+import msgspec
 import structlog
 
 from kibitzd.analysis.alert_budget import false_alarm_rate
@@ -18,7 +21,9 @@ from kibitzd.tracking.messages import Change
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_pipelines.events import Alert, Event, Evidence
+from kibitzd_pipelines.fair_play.evidence import PlayerGame
 from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
+from kibitzd_pipelines.fair_play.player_history import decode_player_history
 from kibitzd_pipelines.fair_play.published_alerts import is_known, record_alert
 from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 from kibitzd_pipelines.monitors.dispatch import MONITORED_TYPES, Monitors
@@ -30,7 +35,7 @@ from kibitzd_pipelines.storage.monitor_store import MonitorStore
 from kibitzd_pipelines.storage.running_games import RunningGamesWriter
 
 log = structlog.get_logger()
-_MONITORS = "monitors"
+_MONITORS, _THRESHOLDS = "monitors", "thresholds"
 LOST = "lost"  # in `counts`, beside the types of events
 
 
@@ -89,6 +94,7 @@ class Recorder:
         with closing(JournalCursor(self._folder, offset, MONITORED_TYPES)) as cursor:
             while events := cursor.events():
                 self._monitor(events)
+        self._apply_thresholds()
 
     def record(self, changes: Sequence[Change]) -> None:
         events: list[Event] = []
@@ -112,10 +118,14 @@ class Recorder:
             self._summaries.apply(answer)
         self.publish(self._summaries.updated_summaries(quiet_s))
 
-    def complete(self, case: QueuedGame, evidence: list[Evidence]) -> None:
+    def complete(self, case: QueuedGame, evidence: list[Evidence] | None) -> None:
+        """With no evidence, the search failed, and the game stays in the queue."""
         assert self.analysis_queue is not None
         with storage_errors("write to", self._folder):
-            if self.analysis_queue.complete(case):
+            if evidence is None:
+                if self.analysis_queue.postpone(case):
+                    self.publish(self._unexamined(case))
+            elif self.analysis_queue.complete(case):
                 self.publish(evidence)
             self.analysis_queue.commit()
 
@@ -151,6 +161,29 @@ class Recorder:
             self._append(events)
             if watched := [event for event in events if event.type in MONITORED_TYPES]:
                 self._monitor(watched)
+
+    def _unexamined(self, case: QueuedGame) -> list[Evidence]:
+        """So that the review page counts the game, if nothing has been said of it yet."""
+        history = partial(self._monitors.fair_play.player_history, kind="assistance")
+        return [
+            side.evidence("assistance")
+            for side in PlayerGame.both(case.game, case.seen)
+            if all(known.game != case.game.id for known in history(side.player.name).games())
+        ]
+
+    def _apply_thresholds(self) -> None:
+        """Opens and withdraws alerts if the budget or the thresholds differ from the last run's."""
+        monitor, store = self._monitors.fair_play, self._monitor_store
+        current = b"%d" % zlib.crc32(msgspec.json.encode([monitor.rate, monitor.thresholds.kinds]))
+        if store.offsets.get(_THRESHOLDS) == current:
+            return
+        with storage_errors("write to", self._folder):
+            for key in store.player_histories.keys():  # noqa: SIM118
+                history = decode_player_history(store.player_histories.get(key) or b"")
+                if (alerts := monitor.update(history)) and self._embedded:
+                    self.publish(alerts)
+            store.offsets[_THRESHOLDS] = current
+        store.commit()
 
     def _append(self, events: Sequence[Event]) -> None:
         if events:

@@ -6,6 +6,7 @@ from cachetools import LRUCache
 
 from kibitzd.runtime.logs import printable
 from kibitzd_pipelines import events
+from kibitzd_pipelines.fair_play.published_alerts import alert_status
 
 _NAME_WIDTH = 11
 _MOVE_WIDTH = 38
@@ -157,12 +158,9 @@ class TerminalView:
         return " ".join([self._paint(_CYAN, move if found else f"missed: {move}"), *remark.reasons])
 
     def _alert(self, alert: events.Alert) -> str:
-        heading = self._paint(
-            _RED, printable(f"{alert.kind} alert on {alert.player}, {alert.state}")
-        )
-        return (
-            f"{heading}: {printable(' '.join(alert.grounds))}" if alert.state == "open" else heading
-        )
+        status = alert_status(alert)
+        heading = self._paint(_RED, printable(f"{alert.kind} alert on {alert.player}, {status}"))
+        return f"{heading}: {printable(' '.join(alert.grounds))}" if status == "open" else heading
 
     def _expected(self, word: str, prediction: events.Prediction, game: _Game) -> str:
         game.favourite = prediction.moves[0].uci

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Set
 from datetime import UTC, date, datetime
 from math import inf
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from kibitzd.config import Settings
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game
-from kibitzd_models.game.time_control import SPEEDS
+from kibitzd_models.game.time_control import SPEEDS, possible_time_controls
 
 _QUOTA = re.compile(r"(?:([a-zA-Z]+):?)?(?:(\d*)-(\d*))?=(\d+)")
 
@@ -51,12 +52,17 @@ class GameFilter:
 
     def wants(self, game: Game) -> bool:
         """A game whose source does not state its speed, or whether it is rated, passes."""
-        right_speed = not self._speeds or _speed_of(game) in (None, *self._speeds)
+        control = game.time_control
+        right_speed = not (self._speeds and control) or has_speed(game, self._speeds)
         return right_speed and not (self._rated and game.rated is False)
+
+    def admits(self, game: Game) -> bool:
+        """For a finished game, whose speed can be told even without a time control."""
+        return self.wants(game) and (not self._speeds or has_speed(game, self._speeds))
 
     def collects_speed(self, speed: str) -> bool:
         has_room = not self._quotas or any(quota.speed in (None, speed) for quota in self._open())
-        return has_room and (not self._speeds or speed in self._speeds)
+        return has_room and (not self._speeds or speed in map(_speed_named, self._speeds))
 
     def collect(self, game: Game) -> bool:
         """Whether a game is wanted. If so, it is counted toward the first quota that it fits."""
@@ -74,14 +80,38 @@ class GameFilter:
 
 
 def parse_speeds(lists: list[str]) -> set[str]:
-    return {_speed(name) for names in lists for name in names.split(",")}
+    """Names of speeds, and exact time controls as `TimeControl` writes them."""
+    names = (name.strip() for names in lists for name in names.split(","))
+    return {_exact_control(name) if name[:1].isdigit() else _speed(name) for name in names}
+
+
+def has_speed(game: Game, speeds: Set[str]) -> bool:
+    """Whether it is played at one of those from `parse_speeds`."""
+    return game.speed in speeds or str(game.time_control) in speeds
+
+
+def _exact_control(text: str) -> str:
+    if not (meanings := possible_time_controls(text)):
+        raise InputError(f"{text!r} is not a time control; write minutes+seconds, as in 45+45")
+    if meanings[0].base_s < meanings[-1].base_s:
+        base, _, increment = text.partition("+")
+        raise InputError(
+            f"{text!r} could be minutes or seconds; write {base}min+{increment or 0} "
+            f"or {base}s+{increment or 0}"
+        )
+    return str(meanings[0])
+
+
+def _speed_named(speed_or_control: str) -> str:
+    controls = possible_time_controls(speed_or_control, online=True)
+    return controls[0].speed if controls else speed_or_control
 
 
 def _speed(name: str) -> str:
     for speed in SPEEDS:
         if speed.lower() == name.strip().lower():
             return speed
-    raise InputError(f"{name!r} is not a speed; use {', '.join(SPEEDS)}")
+    raise InputError(f"{name!r} is not a speed; use {', '.join(SPEEDS)}, or 45+45")
 
 
 def _speed_of(game: Game) -> str | None:

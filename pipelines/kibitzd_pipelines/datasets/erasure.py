@@ -11,7 +11,7 @@ import msgspec
 from kibitzd_models.game import player_key
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.events import Alert, Event, Evidence, GameHeader
-from kibitzd_pipelines.fair_play.monitor import decode_player_history
+from kibitzd_pipelines.fair_play.player_history import decode_player_history
 from kibitzd_pipelines.monitors.scoreboard import decode_game_score
 from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue
 from kibitzd_pipelines.storage.archive import Archive

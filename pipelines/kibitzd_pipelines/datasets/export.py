@@ -40,7 +40,9 @@ class Filters(msgspec.Struct, kw_only=True, frozen=True):
         low, high = self.ratings or (0, 10_000)
         return (
             (self.since or date) <= date <= (self.until or date)
-            and game.speed in (self.speeds or [game.speed])
+            and (
+                not self.speeds or not {game.speed, str(game.time_control)}.isdisjoint(self.speeds)
+            )
             and all(low <= (side.rating or 0) <= high for side in sides)
             and not (self.rated and game.rated is False)
             and (not self.players or any(side.key in self.players for side in sides))

@@ -1,125 +1,126 @@
 """The charts and diagrams of a report, as SVG. No text from a game goes in unescaped."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from itertools import product
+from math import ceil, floor
 
 import chess
 import chess.svg
 import numpy as np
 from markupsafe import Markup
 
-from kibitzd_models.arrays import Array
-from kibitzd_pipelines.fair_play.findings import Finding, Step
+from kibitzd_pipelines.fair_play.findings import Step
 
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _TOP = 560, 170, 34, 26, 12
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 560, 200, 34, 10, 12, 26
 _SQUARE = chess.svg.SQUARE_SIZE
-_NOTABLE_Z, _STRONGEST_Z = 2, 6
+_MAX_TICKS = 6
 
 
 def sprites() -> Markup:
-    """The pieces, for `diagram` to refer to."""
-    return Markup(f'<svg class="sprites"><defs>{"".join(chess.svg.PIECES.values())}</defs></svg>')
+    """The pieces and an empty board, for diagrams to refer to."""
+    dark = "".join(
+        f"M{_SQUARE * column} {_SQUARE * row}h{_SQUARE}v{_SQUARE}h-{_SQUARE}z"
+        for column, row in product(range(8), repeat=2)
+        if (column + row) % 2
+    )
+    board = (
+        '<g id="squares"><rect width="360" height="360" fill="#eceff4"/>'
+        f'<path d="{dark}" fill="#9fb0c7"/></g>'
+    )
+    pieces = "".join(chess.svg.PIECES.values())
+    return Markup(f'<svg class="sprites" aria-hidden="true"><defs>{board}{pieces}</defs></svg>')
 
 
-def strength_chart(finding: Finding) -> Markup:
-    top = 1.15 * max(finding.threshold, finding.peak)
-    count = len(finding.steps)
-    xs = _LEFT + (_WIDTH - _LEFT - 8) * (np.arange(count) + 1) / count
+def strength_chart(steps: Sequence[Step], usual_level: float) -> Markup:
+    """One series of games: the strength after each, and the alert level that it had to reach."""
+    strengths = [step.strength for step in steps]
+    levels = [step.threshold for step in steps if step.threshold] or [usual_level]
+    low, high = floor(min(0, *strengths)), ceil(max(levels[-1] + 1, *strengths))
+    xs = _LEFT + (_WIDTH - _LEFT - _RIGHT) * (np.arange(len(steps)) + 1) / len(steps)
 
     def y(strength: float) -> float:
-        return _HEIGHT - _BOTTOM - (_HEIGHT - _BOTTOM - _TOP) * strength / top
+        return _TOP + (_HEIGHT - _BOTTOM - _TOP) * (high - strength) / (high - low)
 
-    points = [(x, y(step.strength)) for x, step in zip(xs, finding.steps, strict=True)]
-    line = " ".join(f"{x:.1f},{height:.1f}" for x, height in [(_LEFT, y(0)), *points])
+    spacing = ceil((high - low) / _MAX_TICKS)
+    grid = Markup().join(
+        Markup(
+            '<path class="axis" d="M{0} {1:.1f}H{2}"/>'
+            '<text x="{0}" y="{1:.1f}" dx="-6" dy="4" text-anchor="end">{3}</text>'
+        ).format(_LEFT, y(tick), _WIDTH, tick)
+        for tick in range(low, high + 1)
+        if tick % spacing == 0
+    )
     dots = Markup().join(
         Markup(
             '<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}: {}</title></circle>'
         ).format(
-            "over" if step.strength >= finding.threshold else "under",
-            *point,
-            3 if count <= 60 else 1.5,
-            _dated(step.game, step),
+            _dot_class(step),
+            x,
+            y(step.strength),
+            3.5 if len(steps) <= 60 else 1.5,
+            _dated(f"After game {number}", step),
             step.strength,
         )
-        for point, step in zip(points, finding.steps, strict=True)
+        for number, (x, step) in enumerate(zip(xs, steps, strict=True), 1)
     )
+    level = [(x, y(step.threshold)) for x, step in zip(xs, steps, strict=True) if step.threshold]
+    if len(level) == len(steps):
+        level.insert(0, (_LEFT, level[0][1]))
+    label = Markup('<text x="{}" y="{:.1f}" dy="-6" text-anchor="end">alert level</text>')
     return Markup(
         '<svg class="chart" viewBox="0 0 {w} {h}" role="img" aria-label="Strength after each game">'
-        '<path class="axis" d="M{left} {top}V{zero:.1f}H{w}"/>'
-        '<path class="threshold" d="M{left} {level:.1f}H{w}"/>'
-        '<text x="{tick}" y="{level:.1f}" dy="4" text-anchor="end">{threshold:.0f}</text>'
-        '<text x="{tick}" y="{zero:.1f}" dy="4" text-anchor="end">0</text>'
-        '<text x="{left}" y="{level:.1f}" dx="6" dy="-5">alert level</text>'
-        '<text x="{left}" y="{h}" dy="-7">{first}</text>'
-        '<text x="{w}" y="{h}" dy="-7" text-anchor="end">{last}</text>'
+        '{grid}<polyline class="threshold" points="{level}"/>{label}'
+        '<text x="{left}" y="{h}" dy="-5">{first}</text>'
+        '<text x="{w}" y="{h}" dy="-5" text-anchor="end">{last}</text>'
         '<polyline points="{line}"/>{dots}</svg>'
     ).format(
         w=_WIDTH,
         h=_HEIGHT,
         left=_LEFT,
-        top=_TOP,
-        tick=_LEFT - 6,
-        zero=y(0),
-        level=y(finding.threshold),
-        threshold=finding.threshold,
-        first=finding.steps[0].began[:10],
-        last=_dated(f"game {count}", finding.steps[-1]),
-        line=line,
+        grid=grid,
+        level=_points(level),
+        label=label.format(_WIDTH - 2 * _RIGHT, y(levels[-1])) if level else "",
+        first=steps[0].began[:10],
+        last=_dated(f"game {len(steps)}", steps[-1]),
+        line=_points([(_LEFT, y(0)), *zip(xs, map(y, strengths), strict=True)]),
         dots=dots,
     )
 
 
-def _dated(label: str, step: Step) -> str:
-    return f"{label}, {step.began[:10]}" if step.began else label
-
-
 def diagram(fen: str, san: str) -> Markup:
-    """From the mover's side, with the move's squares marked."""
+    """The position before a move, from the mover's side, with the move's squares marked."""
     board = chess.Board(fen, chess960=True)
     move = board.parse_san(san)
-    parts = []
-    for square, (x, y) in _layout(board.turn):
-        shade = "light" if chess.BB_SQUARES[square] & chess.BB_LIGHT_SQUARES else "dark"
-        moved = " moved" * (square in (move.from_square, move.to_square))
-        parts.append(f'<rect class="{shade}{moved}" x="{x}" y="{y}" width="45" height="45"/>')
-        if piece := board.piece_at(square):
-            name = f"{chess.COLOR_NAMES[piece.color]}-{chess.piece_name(piece.piece_type)}"
-            parts.append(f'<use href="#{name}" x="{x}" y="{y}"/>')
-    return _board_svg(parts, "The position before the move")
 
+    def place(square: chess.Square) -> str:
+        file, rank = chess.square_file(square), chess.square_rank(square)
+        column, row = (file, 7 - rank) if board.turn else (7 - file, rank)
+        return f'x="{column * _SQUARE}" y="{row * _SQUARE}"'
 
-def style_maps(own: Array, population: Array) -> list[tuple[str, Markup]]:
-    """For each kind of piece, where this player puts it more and less often than others do."""
-    maps = []
-    for piece, counts, usual in zip(chess.PIECE_TYPES, own, population, strict=True):
-        expected = counts.sum() * usual / usual.sum()
-        z, parts = (counts - expected) / np.sqrt(expected + 2), []
-        for square, (x, y) in _layout(chess.WHITE):
-            kind, sign = ("more", "+") if z[square] > 0 else ("less", "&minus;")
-            strength = min(1, abs(z[square]) / _STRONGEST_Z)
-            said = (
-                f"{chess.square_name(square)}: {counts[square]:.0f} against {expected[square]:.0f}"
-            )
-            parts.append(
-                f'<rect class="{kind}" fill-opacity="{strength:.2f}" x="{x}" y="{y}" '
-                f'width="45" height="45"><title>{said}</title></rect>'
-            )
-            if abs(z[square]) >= _NOTABLE_Z:
-                parts.append(f'<text x="{x + 22}" y="{y + 34}">{sign}</text>')
-        name = chess.piece_name(piece)
-        maps.append((name.capitalize(), _board_svg(parts, f"Where the {name} goes")))
-    return maps
-
-
-def _layout(bottom: chess.Color) -> Iterator[tuple[chess.Square, tuple[int, int]]]:
-    for file, rank in product(range(8), repeat=2):
-        column, row = (file, 7 - rank) if bottom else (7 - file, rank)
-        yield chess.square(file, rank), (column * _SQUARE, row * _SQUARE)
-
-
-def _board_svg(parts: list[str], label: str) -> Markup:
-    side = 8 * _SQUARE
-    return Markup(
-        f'<svg class="diagram" viewBox="0 0 {side} {side}" role="img" aria-label="{label}">'
-        f"{''.join(parts)}</svg>"
+    marks = (
+        f'<rect class="moved" {place(square)} width="{_SQUARE}" height="{_SQUARE}"/>'
+        for square in (move.from_square, move.to_square)
     )
+    pieces = (
+        f'<use href="#{chess.COLOR_NAMES[piece.color]}-{chess.piece_name(piece.piece_type)}" '
+        f"{place(square)}/>"
+        for square, piece in board.piece_map().items()
+    )
+    return Markup(
+        '<svg class="diagram" viewBox="0 0 360 360" role="img" aria-label="Before the move">'
+        f'<use href="#squares"/>{"".join([*marks, *pieces])}</svg>'
+    )
+
+
+def _dot_class(step: Step) -> str:
+    if step.dismissed:
+        return "dismissed"
+    return "over" if step.threshold and step.strength >= step.threshold else "under"
+
+
+def _points(points: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+
+
+def _dated(label: str, step: Step) -> str:
+    return f"{label}, {step.began[:10]}" if step.began else label

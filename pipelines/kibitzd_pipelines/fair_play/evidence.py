@@ -4,34 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from itertools import islice
-from math import isnan, nan
 from typing import Any, NamedTuple
 
-import chess
 import numpy as np
 
-from kibitzd_models.assistance import engine_match
-from kibitzd_models.assistance.engine_match import MoveMatch
-from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.game import Game, Player, Turn
 from kibitzd_models.io.pgn_reader import pairing_id
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.profiles.identity_scorer import IdentityScorer
 from kibitzd_models.profiles.profile import Profile
-from kibitzd_pipelines.events import (
-    EngineMatch,
-    Evidence,
-    EvidenceKind,
-    Resemblance,
-    TellingMove,
-    event_id,
-)
+from kibitzd_pipelines.events import Evidence, EvidenceKind, Resemblance, event_id
 
 # Evidence on a running game is given this often.
 EVERY_PLIES = 20
 _MIN_LIKE_GAMES = 10
-_RIVALS, _KEY_MOVES = 12, 3
+_RIVALS = 12
 
 
 class PlayerGame(NamedTuple):
@@ -44,21 +32,26 @@ class PlayerGame(NamedTuple):
 
     @classmethod
     def both(cls, game: Game, seen: str, *, on_disk: bool = False) -> "list[PlayerGame]":
-        """Those at which a person of known name sits."""
-        player_games = (cls(game, white, seen, on_disk) for white in (True, False))
-        return [
-            player_game
-            for player_game in player_games
-            if player_game.player.named and not player_game.player.bot
-        ]
+        """The sides that a person of known name plays."""
+        sides = (cls(game, white, seen, on_disk) for white in (True, False))
+        return [side for side in sides if side.player.named and not side.player.bot]
 
     @property
     def player(self) -> Player:
         return self.game.white if self.white else self.game.black
 
     @property
+    def opponent(self) -> Player:
+        return self.game.black if self.white else self.game.white
+
+    @property
     def turns(self) -> list[Turn]:
         return self.game.turns_of(self.white)
+
+    def rerated(self, rating: int | None) -> "PlayerGame":
+        player = replace(self.player, rating=rating)
+        game = replace(self.game, white=player) if self.white else replace(self.game, black=player)
+        return self._replace(game=game)
 
     def stages(self) -> "list[PlayerGame]":
         """As it stood each time that the daemon would have given evidence. The last is itself."""
@@ -74,7 +67,7 @@ class PlayerGame(NamedTuple):
             kind=kind,
             game=game.id,
             colour="white" if self.white else "black",
-            opponent=(game.black if self.white else game.white).name,
+            opponent=self.opponent.name,
             speed=game.speed,
             began=game.began or ("" if self.on_disk else self.seen),
             seen=self.seen,
@@ -88,7 +81,7 @@ class PlayerGame(NamedTuple):
 def predict_games(
     player_games: Sequence[PlayerGame], reference: ModelBundle
 ) -> list[list[Forecast]]:
-    """What was to be expected at each seat's turns."""
+    """What was to be expected at each side's turns."""
     turns = [player_game.turns for player_game in player_games]
     forecasts = iter(reference.predict([turn for some in turns for turn in some]))
     return [list(islice(forecasts, len(some))) for some in turns]
@@ -118,79 +111,6 @@ def identity_evidence(
     }
     found = Resemblance(named, *scores, *usual)
     return player_game.evidence("identity", identity_scorer.moves, identity=found)
-
-
-class AssistanceAnalyser:
-    """Of one side's moves by Stockfish. As the game goes on, only new moves are searched."""
-
-    def __init__(self, reference: ModelBundle, searcher: Searcher) -> None:
-        self._reference, self._searcher = reference, searcher
-        self._marks: dict[
-            int, MoveMatch | None
-        ] = {}  # by the hash of the game up to and with the move
-
-    def evidence(self, player_game: PlayerGame) -> Evidence:
-        """It blocks, and raises `EngineError` if the engine fails."""
-        turns = player_game.turns
-        forecasts = self._reference.predict(turns)
-        marks = list(self.marks(turns, forecasts).values())
-        return assistance_evidence(
-            player_game, marks, clock_oddity(turns, forecasts) if player_game.game.over else 0
-        )
-
-    def marks(self, turns: Sequence[Turn], forecasts: Sequence[Forecast]) -> dict[int, MoveMatch]:
-        """Of the moves that count, by their places in `turns`."""
-        marks = {}
-        for index in engine_match.choose_turns(turns, forecasts, self._reference.book):
-            turn = turns[index]
-            line = hash((turn.game.start_fen, turn.mover, turn.game.moves[: turn.plies + 1]))
-            if line not in self._marks:
-                self._marks[line] = self.mark(turn, forecasts[index], turn.played)
-            if mark := self._marks[line]:
-                marks[index] = mark
-        return marks
-
-    def mark(self, turn: Turn, intuition: Forecast, uci: str) -> MoveMatch | None:
-        """Of any move at that turn. None if the game is decided."""
-        search = self._searcher(Query.of(turn))
-        refined = self._reference.refine(turn, intuition, search) or intuition
-        return engine_match.match_move(turn, refined, search, uci)
-
-
-def clock_oddity(turns: Sequence[Turn], forecasts: Sequence[Forecast]) -> float:
-    expected = [nan if forecast.think_s is None else forecast.think_s for forecast in forecasts]
-    return engine_match.clock_oddity(np.array([t.think_s for t in turns]), np.array(expected))
-
-
-def assistance_evidence(
-    player_game: PlayerGame, marks: Sequence[MoveMatch], oddity: float
-) -> Evidence:
-    weighty = sorted((mark for mark in marks if mark.weight > 0), key=lambda mark: -mark.weight)
-    weight, clock, expected_matches, lost, expected_lost = _rounded(
-        sum(mark.weight for mark in marks),
-        oddity,
-        sum(mark.match_p for mark in marks),
-        sum(mark.lost for mark in marks),
-        sum(mark.expected_lost for mark in marks),
-    )
-    found = EngineMatch(
-        weight=weight,
-        clock=clock,
-        matches=sum(mark.matched for mark in marks),
-        expected_matches=expected_matches,
-        win_chance_lost=lost,
-        expected_win_chance_lost=expected_lost,
-        telling=[_key_move(player_game.game, mark) for mark in weighty[:_KEY_MOVES]],
-    )
-    return player_game.evidence("assistance", len(marks), assistance=found)
-
-
-def _key_move(game: Game, mark: MoveMatch) -> TellingMove:
-    board, think_s = game.board(mark.ply - 1), Turn(game, mark.ply - 1).think_s
-    p, weight = _rounded(mark.p, mark.weight)
-    san = board.san(chess.Move.from_uci(mark.uci))
-    taken_s = None if isnan(think_s) else round(think_s, 1)
-    return TellingMove(mark.ply, san, board.fen(), p, taken_s, weight)
 
 
 def _rounded(*numbers: float) -> list[float]:

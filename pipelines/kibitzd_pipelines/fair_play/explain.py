@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from kibitzd_pipelines.events import Evidence
-from kibitzd_pipelines.fair_play.cusum import GameWeights
+from kibitzd_pipelines.events import Evidence, RatingSource
+from kibitzd_pipelines.fair_play.assistance_score import EVENT_GAMES, EVENT_SHARE, ScoreState
+from kibitzd_pipelines.fair_play.game_weights import GameWeights
+from kibitzd_pipelines.fair_play.player_history import State
 
 # A profile that is not among a game's rivals is taken to have scored this.
 _UNLISTED = -2.0
 ODD_RHYTHM = 0.25  # a `clock_oddity` that is worth a mention
+EARLIER_TEST = "This comes from the earlier test of kibitzd 0.1.0, which examined 15 moves a game."
+RATING_SOURCES: dict[RatingSource, str] = {
+    "game": "from the games",
+    "other games": "from the player's other games",
+    "entry list": "from the entry list",
+    "assumed": "assumed, as none was given",
+}
 
 
 def is_match(score: float, games: int) -> bool:
@@ -24,17 +33,15 @@ def better_match(games: Sequence[Evidence]) -> str | None:
 
 
 def explain_alert(
-    games: Sequence[Evidence], rate: float | None, followed: Sequence[GameWeights]
+    games: Sequence[Evidence], state: State, rate: float | None, followed: Sequence[GameWeights]
 ) -> list[str]:
     """`followed` are all of the player's games of which there is evidence of this kind."""
-    identity = games[0].kind == "identity"
-    sentences = list(_identity(games) if identity else _assistance(games, followed))
-    if rate is None:
-        return [
-            *sentences,
-            f"Not calibrated for {games[0].speed} games: the error rate is unknown.",
-        ]
-    return [*sentences, f"{_honest(rate)} reaches this strength within 100 games."]
+    if games[0].kind == "identity":
+        return [*_identity(games), _error_rate(games[0].speed, rate)]
+    sentences = list(_assistance(games, followed))
+    if not isinstance(state, ScoreState):
+        return [EARLIER_TEST, *sentences, _error_rate(games[0].speed, rate)]
+    return [*sentences, *_score(games, state, rate)]
 
 
 def _identity(games: Sequence[Evidence]) -> Iterator[str]:
@@ -63,8 +70,8 @@ def _assistance(games: Sequence[Evidence], followed: Sequence[GameWeights]) -> I
         return float(sum(getattr(one, field) for one in found))
 
     yield (
-        f"In {_count(games)}, {total('matches'):.0f} of {moves} real choices were Stockfish's; "
-        f"players of this level and clock would match about {total('expected_matches'):.0f}."
+        f"In {_count(games)}, {total('matches'):.0f} of {moves} examined moves were Stockfish's "
+        f"choice; players of this rating would match about {total('expected_matches'):.0f}."
     )
     yield (
         f"Those moves lost {100 * total('win_chance_lost') / moves:.1f} points of winning chances "
@@ -74,6 +81,32 @@ def _assistance(games: Sequence[Evidence], followed: Sequence[GameWeights]) -> I
         yield f"In {odd} of the games, think times did not follow the difficulty of the positions."
     done = sum(entry.examined and entry.final for entry in followed)
     yield f"So far {done} of the player's {len(followed)} games have been examined to the end."
+
+
+def _score(games: Sequence[Evidence], state: ScoreState, rate: float | None) -> Iterator[str]:
+    last = [one.assistance.examination for one in games if one.assistance][-1]
+    assert last
+    yield (
+        f"The score is {state.strength:.1f} standard deviations above honest players' average, "
+        f"for a rating of {last.rating} ({RATING_SOURCES[last.rating_source]})."
+    )
+    if rate is None:
+        reason = last.uncalibrated_because or f"{last.category} games were not calibrated"
+        yield f"The error rate is unknown, because {reason}."
+        return
+    within = "100 games"
+    if state.games <= EVENT_GAMES:
+        rate, within = rate * EVENT_SHARE, f"an event of up to {EVENT_GAMES} games"
+    yield (
+        f"{_honest(rate)} goes this far within {within}, by a model fitted to "
+        f"{state.calibration_players} players of {last.category} games."
+    )
+
+
+def _error_rate(speed: str, rate: float | None) -> str:
+    if rate is None:
+        return f"Not calibrated for {speed} games: the error rate is unknown."
+    return f"{_honest(rate)} reaches this strength within 100 games."
 
 
 def _count(games: Sequence[Evidence]) -> str:

@@ -1,91 +1,130 @@
-"""The fair-play report, as one HTML file that needs nothing else."""
+"""The fair-play report: one HTML file that needs nothing else, and its table as CSV."""
 
+import base64
+import csv
+import hashlib
+import io
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple, get_args
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 
-from kibitzd_models.arrays import Array
-from kibitzd_models.game import player_key
-from kibitzd_models.profiles.index import ProfileIndex
-from kibitzd_models.profiles.piece_tracking import destinations
-from kibitzd_pipelines.events import Alert, EvidenceKind
+from kibitzd_models.assistance.examination import SURVEY
 from kibitzd_pipelines.fair_play import charts
-from kibitzd_pipelines.fair_play.findings import Finding, KeyMove, finding, key_moves
-from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
+from kibitzd_pipelines.fair_play.assistance_score import EVENT_GAMES, EVENT_SHARE
+from kibitzd_pipelines.fair_play.examiner import RARE_P
+from kibitzd_pipelines.fair_play.explain import RATING_SOURCES
+from kibitzd_pipelines.fair_play.findings import CLEAR
+from kibitzd_pipelines.fair_play.player_report import PlayerReport
+from kibitzd_pipelines.fair_play.published_alerts import case_history
 
-_MIN_MOVES_PICTURED = 150
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
+    autoescape=jinja2.select_autoescape(["html"]),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
 TEMPLATES.globals.update(
-    sprites=charts.sprites, strength_chart=charts.strength_chart, diagram=charts.diagram
+    sprites=charts.sprites,
+    strength_chart=charts.strength_chart,
+    diagram=charts.diagram,
+    case_history=case_history,
+    EVENT_GAMES=EVENT_GAMES,
+    EVENT_SHARE=EVENT_SHARE,
+    RARE_P=RARE_P,
+    RATING_SOURCES=RATING_SOURCES,
+    SURVEY=SURVEY,
+)
+_COMPARED = ("observed", "expected", "low", "high")
+_COLUMNS = (
+    *("rank", "player", "rating", "rating_source", "games", "games_examined", "moves_examined"),
+    *(f"match_percent_{part}" for part in _COMPARED),
+    *(f"loss_points_{part}" for part in _COMPARED),
+    *("score", "calibrated", "assistance", "identity", "case_status"),
 )
 
 
-class PlayerReport(NamedTuple):
-    player: str
-    findings: list[Finding]
-    exhibits: list[KeyMove]
-    style: list[tuple[str, Markup]]
-    nearest: list[tuple[str, float]]
-    closed: Sequence[Alert]
-
-    @property
-    def urgency(self) -> tuple[bool, float]:
-        alerted = any(one.alerts for one in self.findings)
-        return alerted, max(one.peak / one.threshold for one in self.findings)
-
-
-def player_report(
-    fair_play: FairPlayMonitor,
-    player: str,
-    profile_index: ProfileIndex,
-    counts: Array,
-    told: Sequence[Alert] | None = None,
-) -> PlayerReport:
-    """`counts` are the player's `move_counts`, for one who has no profile."""
-    profile = profile_index.get(player_key(player))
-    findings = _findings(fair_play, player, profile_index, told)
-    squares, style = destinations(profile.move_counts if profile else counts), []
-    if squares.sum() >= _MIN_MOVES_PICTURED:
-        style = charts.style_maps(squares, np.array(fair_play.thresholds.destinations))
-    nearest = profile_index.nearest(profile.key) if profile else []
-    shown = key_moves(fair_play, player, findings[-1].alerts)
-    closed = [alert for alert in told or () if alert.state != "open"]
-    return PlayerReport(player, findings, shown, style, nearest, closed)
-
-
-def outline(
-    fair_play: FairPlayMonitor, player: str, profile_index: ProfileIndex, told: Sequence[Alert]
-) -> PlayerReport:
-    """The findings alone, for a list of many players."""
-    return PlayerReport(player, _findings(fair_play, player, profile_index, told), [], [], [], [])
-
-
-def _findings(
-    fair_play: FairPlayMonitor,
-    player: str,
-    profile_index: ProfileIndex,
-    told: Sequence[Alert] | None,
-) -> list[Finding]:
-    enrolled = player_key(player) in profile_index.places
-    return [
-        finding(fair_play, player, kind, told, enrolled=enrolled) for kind in get_args(EvidenceKind)
-    ]
-
-
-def render_report(cases: Sequence[PlayerReport], about: str, rate: float) -> str:
+def render_report(
+    reports: Sequence[PlayerReport],
+    title: str,
+    source: str,
+    version: str,
+    rate: float,
+    notes: Sequence[str] = (),
+) -> str:
+    """`title` names the event, and `source` says where its games came from."""
+    script = TEMPLATES.get_template("report.js").render()
     return TEMPLATES.get_template("report.html").render(
-        cases=sorted(cases, key=lambda case: case.urgency, reverse=True),
-        about=about,
+        reports=reports,
+        title=title,
+        source=source,
         rate=rate,
+        notes=notes,
+        conclusion=conclusion(reports),
+        csv=_base64(render_csv(reports).encode()),
+        script=Markup(script),
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        version=version,
     )
+
+
+def conclusion(reports: Sequence[PlayerReport]) -> list[str]:
+    """What was found, in sentences. The first can stand alone."""
+    alerted = [report.player for report in reports if report.alerts]
+    others = [report for report in reports if not report.alerts]
+    clear = [r for r in others if any(finding.verdict == CLEAR for finding in r.findings)]
+    if len(reports) == 1 and not alerted:
+        name, (identity, assistance) = reports[0].player, reports[0].findings
+        return [f"{name} has no open alert.", (assistance if assistance.games else identity).reason]
+    if alerted:
+        sentences = [
+            f"{_players(len(alerted))} reached the alert level: {'; '.join(alerted)}.",
+            "An alert is a reason to look at the games, and is not proof.",
+        ]
+    else:
+        sentences = ["No player has an open alert." if clear else "There is no verdict on anyone."]
+    if clear:
+        sentences.append(f"Nothing unusual was found for {_players(len(clear))}.")
+    gaps = Counter(report.assistance.verdict for report in others if report not in clear)
+    if gaps:
+        counts = ", ".join(f"{verdict} ({count})" for verdict, count in gaps.most_common())
+        sentences.append(f"There is no verdict on {_players(gaps.total())}: {counts}.")
+    return sentences
+
+
+def render_csv(reports: Sequence[PlayerReport]) -> str:
+    """With a byte-order mark, without which Excel garbles accents."""
+    out = io.StringIO("\ufeff")
+    out.seek(1)
+    writer = csv.writer(out)
+    writer.writerow(_COLUMNS)
+    for report in reports:
+        found, totals = report.assistance, report.assistance.totals
+        rating = (totals.rating, totals.rating_source) if totals else ("", "")
+        figures = [
+            round(100 * getattr(getattr(totals, measure), part), 2) if totals else ""
+            for measure in ("matches", "lost")
+            for part in _COMPARED
+        ]
+        counts = (report.game_count, found.examined, totals.moves if totals else 0)
+        verdicts = (found.score, found.calibrated, found.verdict, report.identity.verdict)
+        name = _as_text(report.player)
+        writer.writerow([report.rank, name, *rating, *counts, *figures, *verdicts, report.status])
+    return out.getvalue()
+
+
+def _as_text(cell: str) -> str:
+    """So that a spreadsheet does not run a name as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _players(count: int) -> str:
+    return f"{count} player{'s' * (count != 1)}"
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

@@ -6,19 +6,14 @@ import msgspec
 import numpy as np
 import structlog
 
-from kibitzd_models.engine.stockfish import Searcher
 from kibitzd_models.errors import EngineError
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.profiles.identity_scorer import IdentityScorer
 from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_models.profiles.observed_moves import ObservedMoves
 from kibitzd_pipelines.events import Evidence
-from kibitzd_pipelines.fair_play.evidence import (
-    AssistanceAnalyser,
-    PlayerGame,
-    identity_evidence,
-    predict_games,
-)
+from kibitzd_pipelines.fair_play.evidence import PlayerGame, identity_evidence, predict_games
+from kibitzd_pipelines.fair_play.examiner import Examiner
 from kibitzd_pipelines.fair_play.explain import is_match
 from kibitzd_pipelines.fair_play.findings import MIN_GAMES, TOO_FEW
 
@@ -64,15 +59,15 @@ def collect_evidence(
     player_game: PlayerGame,
     profile_index: ProfileIndex,
     reference: ModelBundle,
-    searcher: Searcher | None,
+    examiner: Examiner | None,
 ) -> Iterator[Evidence]:
     if (place := profile_index.places.get(player_game.player.key)) is not None:
         yield identity_evidence(
             player_game, _score_identity(player_game, profile_index, reference), place
         )
-    if searcher:
+    if examiner:
         try:
-            yield AssistanceAnalyser(reference, searcher).evidence(player_game)
+            yield examiner.evidence(player_game)
         except EngineError as error:
             log.warning("a game could not be examined", game=player_game.game.id, cause=str(error))
             yield player_game.evidence("assistance")

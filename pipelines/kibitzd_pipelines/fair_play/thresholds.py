@@ -12,7 +12,6 @@ from kibitzd_pipelines.storage.versioned_json import Versioned, read_versioned
 
 THRESHOLDS_FILE = "norms.json"
 DEFAULT_RATE, MAX_RATE = 0.02, 0.2
-_Squares = Annotated[list[int], msgspec.Meta(min_length=64, max_length=64)]
 
 
 class FalseAlarmCurve(msgspec.Struct, frozen=True):
@@ -30,9 +29,9 @@ class FalseAlarmCurve(msgspec.Struct, frozen=True):
 
 
 class Thresholds(Versioned, kw_only=True):
+    # The curve for assistance serves only evidence that 0.1.0 gathered.
     kinds: dict[EvidenceKind, FalseAlarmCurve]
-    # Of 100,000 moves by each kind of piece, how many go to each square.
-    destinations: Annotated[list[_Squares], msgspec.Meta(min_length=6, max_length=6)]
+    network: str | None = None  # the version that they were fitted to; 0.1.0 did not record it
 
 
 def load_thresholds(heads: Path | None = None) -> Thresholds:
@@ -43,6 +42,5 @@ def load_thresholds(heads: Path | None = None) -> Thresholds:
     if not bundled:
         raise InputError(f"{THRESHOLDS_FILE} is missing from the package; install kibitzd again")
     if heads and (own := read_versioned(heads / THRESHOLDS_FILE, Thresholds, "delete it")):
-        # Norms that were fitted without an engine have none for assistance.
         return msgspec.structs.replace(own, kinds=bundled.kinds | own.kinds)
     return bundled

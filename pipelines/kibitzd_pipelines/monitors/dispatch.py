@@ -20,7 +20,9 @@ class Monitors:
     def fold(self, event: Event) -> list[Alert]:
         """Returns the alerts that the event opens or withdraws."""
         match event:
-            case Evidence() | Alert(state="dismissed"):
+            case Evidence():
+                return self.fair_play.fold(event)
+            case Alert() if event.revision:
                 return self.fair_play.fold(event)
             case GameSummary():
                 archive_game(self.archive, event)

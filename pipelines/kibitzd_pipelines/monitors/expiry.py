@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from kibitzd_pipelines.fair_play.monitor import decode_player_history
+from kibitzd_pipelines.fair_play.player_history import decode_player_history
 from kibitzd_pipelines.fair_play.published_alerts import alerts_on
 from kibitzd_pipelines.storage.database import storage_errors
 from kibitzd_pipelines.storage.monitor_store import MonitorStore

@@ -72,6 +72,16 @@ class AnalysisQueue(Store):
             self.remove(case.game.id)
         return bool(current)
 
+    def postpone(self, case: QueuedGame) -> bool:
+        """After a failed search. The game goes to the back, and no longer counts as fresh.
+
+        False if the game has changed since.
+        """
+        if current := self.complete(case):
+            self.add(case.game, case.seen)
+            self._fresh.discard(case.game.id)
+        return current
+
     def remove(self, game_id: str) -> None:
         self._waiting -= self._db.execute("DELETE FROM games WHERE id = ?", [game_id]).rowcount
         self._fresh.discard(game_id)

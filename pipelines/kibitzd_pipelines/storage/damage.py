@@ -11,7 +11,7 @@ import pyzstd
 
 from kibitzd_models.game.stored_game import StoredGame
 from kibitzd_pipelines import events
-from kibitzd_pipelines.fair_play.monitor import decode_player_history
+from kibitzd_pipelines.fair_play.player_history import decode_player_history
 from kibitzd_pipelines.monitors.scoreboard import decode_game_score
 from kibitzd_pipelines.storage import analysis_queue, archive, journal, monitor_store
 from kibitzd_pipelines.storage.database import connect

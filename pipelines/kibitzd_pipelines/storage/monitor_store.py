@@ -48,13 +48,9 @@ class SqliteTable:
         sql = "SELECT value FROM entries WHERE shelf = ? AND key >= ? ORDER BY key DESC LIMIT ?"
         return [value for (value,) in self._db.execute(sql, (self._name, since, count))]
 
-    def search(self, text: str, limit: int) -> list[bytes]:
-        """The values of keys whose first line holds the text."""
-        sql = """
-            SELECT value FROM entries
-            WHERE shelf = ? AND instr(substr(key, 1, instr(key, char(10))), ?) ORDER BY key LIMIT ?
-        """
-        return [value for (value,) in self._db.execute(sql, (self._name, text, limit))]
+    def keys(self) -> list[str]:
+        sql = "SELECT key FROM entries WHERE shelf = ? ORDER BY key"
+        return [key for (key,) in self._db.execute(sql, [self._name])]
 
 
 class MonitorStore(Store):

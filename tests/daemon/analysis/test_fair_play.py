@@ -4,18 +4,25 @@ import re
 from contextlib import closing
 from dataclasses import replace
 
+import msgspec
 import pytest
 
+from kibitzd.analysis import assistance_worker
 from kibitzd.config import Settings
 from kibitzd.tracking.messages import Feed, Snapshot
+from kibitzd_models.assistance.detector import AssistanceDetector
+from kibitzd_models.assistance.features import Conditions
+from kibitzd_models.errors import EngineError
 from kibitzd_models.game import Player
-from kibitzd_models.predictors.self_play import SyntheticPlayer
 from kibitzd_pipelines.evaluation.fair_play import roster
+from kibitzd_pipelines.events import decode
+from kibitzd_pipelines.fair_play.examiner import Examiner
 from kibitzd_pipelines.fair_play.published_alerts import alerts_on
 from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue
 from kibitzd_pipelines.storage.monitor_store import MonitorStore
-from support.daemon import running, until
-from support.synthetic_players import ANN, BO, CY, earlier, games_of, later, write
+from support.daemon import journalled, running, until
+from support.evidence import scored
+from support.synthetic_players import ANN, BO, CY, assisted, earlier, games_of, later, write
 from support.web_server import serving, site_settings
 
 FEED = Feed("broadcast:x", whole=True)
@@ -49,11 +56,6 @@ async def show(daemon, game, plies=None):
 
 def of(events, kind):
     return [event for event in events if event["type"] == kind]
-
-
-def assisted(pool):
-    helped = SyntheticPlayer("Dee", 1700, adviser=pool.search)
-    return games_of(helped, 8, plies=50, opponent=SyntheticPlayer("Anonymous", 2200))
 
 
 def test_a_player_s_own_games_are_personalised_and_raise_nothing(enrolled, replay):
@@ -133,11 +135,16 @@ def test_engine_moves_raise_an_alert_but_not_on_a_declared_bot(replay, kibitzd, 
     events = replay(games)
     (alert,) = of(events, "alert")
     assert (alert["player"], alert["kind"]) == ("Dee", "assistance")
-    assert all(event["moves"] <= 15 for event in of(events, "evidence"))
+    # The stored facts of each move are enough to score a game again.
+    last = decode(json.dumps(of(events, "evidence")[-1])).assistance.examination
+    conditions = Conditions(last.rating, "blitz", online=False)
+    again = AssistanceDetector.load().score(last.examined, conditions, last.engine)
+    assert last.examined and again.excess.sum() == pytest.approx(last.excess, abs=1e-3)
     # `review` gives the same findings.
     assert status == 0 and reviewed["assistance"]["alerts"][0]["episode"] == alert["episode"]
-    step = reviewed["assistance"]["steps"][len(alert["games"]) - 1]
-    assert step["strength"] == pytest.approx(alert["strength"], abs=0.1)
+    final = {e["game"]: e["assistance"]["matches"] for e in of(events, "evidence")}
+    totals = reviewed["assistance"]["totals"]
+    assert sum(final.values()) == round(totals["matches"]["observed"] * totals["moves"])
 
     bot = replace(games[0], white=replace(games[0].white, title="BOT"))
     assert not of(replay([bot]), "evidence")
@@ -153,6 +160,38 @@ async def test_work_that_is_shed_waits_on_disk_and_shows_in_the_coverage(live, p
         await daemon.sees("evidence")
     (done,) = daemon.events("evidence")
     assert done["final"] and done["assistance"]["expected_matches"] > 0
+
+
+async def test_a_game_whose_search_fails_stays_in_the_queue(live, pool, monkeypatch):
+    attempts = []
+
+    def fail(*_):
+        attempts.append(len(queue))
+        raise EngineError("it is down")
+
+    monkeypatch.setattr(assistance_worker, "RETRY_S", 0.05)
+    async with live(pool) as daemon:
+        queue = daemon.service.recorder.analysis_queue
+        with monkeypatch.context() as outage:
+            outage.setattr(Examiner, "evidence", fail)
+            await show(daemon, replace(later(ANN)[0].cut(20), result="1-0"))
+            await until(lambda: len(attempts) > 2)
+        await until(lambda: daemon.events("evidence")[-1]["assistance"])
+    assert [bool(event["assistance"]) for event in daemon.events("evidence")] == [False, True]
+    assert set(attempts) == {1}
+
+
+async def test_a_new_budget_opens_and_withdraws_alerts(bundle, tmp_path):
+    settings = site_settings(tmp_path / "data")
+    async with serving(settings, bundle) as site:
+        games = [scored(game, 0.8) for game in range(9)]
+        await site.service.in_worker(site.service.recorder.publish, games)
+    for budget, verdict in ((4, "▲ alert"), (0.01, "nothing unusual")):
+        changed = msgspec.structs.replace(settings, alert_budget=budget, roster_size=10)
+        async with serving(changed, bundle) as site:
+            assert verdict in await site.get("/review")
+            assert verdict.removeprefix("▲ ") in await site.get("/review/players.csv")
+    assert [one["state"] for one in journalled(settings.folder, "alert")] == ["open", "withdrawn"]
 
 
 async def test_an_enrolled_player_without_games_is_not_said_to_have_no_profile(

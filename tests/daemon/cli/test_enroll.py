@@ -10,6 +10,7 @@ from kibitzd.sources.lichess import past_games
 from kibitzd.sources.lichess.rate_limiter import RateLimiter
 from kibitzd.sources.player_list import read_players
 from kibitzd_models.game import Game, Player, Turn
+from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.io.pgn_reader import pairing_id
 from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_models.profiles.store import ProfileStore
@@ -92,6 +93,14 @@ def test_identify_ranks_profiles_by_the_moves_and_can_say_nobody(enrolled, kibit
     assert [candidate["player"] for candidate in lines[0]["candidates"]] == ["Bo", "Ann"]
 
 
+def test_only_the_chosen_speeds_are_enrolled(kibitzd, tmp_path):
+    rapid = TimeControl.of(900, 10)
+    slow = [replace(game, time_control=rapid, left_s=()) for game in later(ANN, 10)]
+    games = write(tmp_path / "x.pgn", slow, later(ANN)[10:])
+    assert kibitzd("enroll", games, "--player", "Ann", "--speeds", "rapid", "--games", 10)[0] == 0
+    assert listing(kibitzd)[0]["speeds"] == {"rapid": 10}
+
+
 def test_a_review_is_one_file_in_which_names_stay_text(enrolled, kibitzd, tmp_path):
     odd = later(BO, 2, under="<script>alert(1)</script>")
     games = write(tmp_path / "x.pgn", later(CY, under="Ann"), odd)
@@ -100,9 +109,9 @@ def test_a_review_is_one_file_in_which_names_stay_text(enrolled, kibitzd, tmp_pa
     assert status == 0 and re.match(
         r"Ann +24 games +identity: alert +assistance: not examined", out
     )
-    assert "<script" not in page and "&lt;script&gt;" in page
+    assert page.count("<script") == 1 and "&lt;script&gt;" in page
     assert 'class="chart"' in page and "Nearest in style: Bo" in page
-    assert not re.search(r'(src|href)="[^#]', page) and "cheat" not in page
+    assert not re.search(r'(src|href)="(?!#|data:)', page) and "cheat" not in page
 
 
 def test_a_review_judges_every_game_however_many(enrolled, kibitzd, tmp_path, monkeypatch):
@@ -119,7 +128,7 @@ def test_a_review_gives_undated_games_no_date(enrolled, kibitzd, tmp_path):
     page, found = (tmp_path / "r.html").read_text(), json.loads(out)["identity"]
     assert found["alerts"] and {step["began"] for step in found["steps"]} == {""}
     assert [step["game"] for step in found["steps"]] == list(map(pairing_id, undated))
-    assert "0000000" not in page and not re.search(r",\s*[:<]", page)
+    assert "0000000" not in page and not re.search(r",\s*[:<]", page.split("<script")[0])
 
 
 @pytest.mark.parametrize("margin", [0.1, -0.1])

@@ -20,7 +20,7 @@ from kibitzd_pipelines.fair_play.thresholds import (
     FalseAlarmCurve,
     load_thresholds,
 )
-from support.evidence import evidence
+from support.evidence import evidence, scored
 
 
 def monitor(rate=DEFAULT_RATE):
@@ -42,12 +42,14 @@ def standing(fair_play):
 def test_an_episode_raises_one_alert_that_states_its_grounds():
     fair_play = monitor()
     (alert,) = fold(fair_play, [evidence(0, -2), evidence(1, -1), *spree(range(2, 30))])
-    needed = int(np.ceil(fair_play.threshold("assistance") / 2))  # the most that one game can add
+    needed = int(
+        np.ceil(fair_play.thresholds.kinds["assistance"].threshold(DEFAULT_RATE) / 2)
+    )  # the most that one game can add
     assert (alert.state, alert.player, alert.kind) == ("open", "Ann", "assistance")
     assert alert.games == [f"g{game}" for game in range(2, 2 + needed)]
     assert (alert.moves, alert.strength) == (15 * needed, 2 * needed)
     assert 0 < alert.false_alarm_rate <= DEFAULT_RATE
-    assert f"{10 * needed} of {15 * needed} real choices" in alert.grounds[0]
+    assert f"{10 * needed} of {15 * needed} examined moves" in alert.grounds[1]
     assert "cheat" not in " ".join(alert.grounds)
 
 
@@ -72,8 +74,9 @@ def test_the_rest_of_a_game_can_withdraw_an_alert_and_later_games_reopen_it():
     assert (withdrawn.state, again.state, again.id) == ("withdrawn", "open", opened.id)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_repeats_order_and_a_second_daemon_change_nothing(seed):
+@pytest.mark.parametrize("evidence", [evidence, scored])
+@pytest.mark.parametrize("seed", range(10))
+def test_repeats_order_and_a_second_daemon_change_nothing(seed, evidence):
     rng = random.Random(seed)
     weights = [rng.gauss(2.5 * (10 < game < 25) - 0.7, 2) for game in range(40)]
     final = [evidence(game, weight, seq=1000 + game) for game, weight in enumerate(weights)]
@@ -158,9 +161,13 @@ def told(alerts):
     return [(alert.episode, alert.state) for alert in alerts]
 
 
-@pytest.mark.parametrize("kind", ["identity", "assistance"])
-@pytest.mark.parametrize("seed", range(5))
-def test_forgetting_old_games_neither_opens_nor_withdraws_an_alert(monkeypatch, kind, seed):
+@pytest.mark.parametrize(
+    ("kind", "evidence"), [("identity", evidence), ("assistance", evidence), ("assistance", scored)]
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_forgetting_old_games_neither_opens_nor_withdraws_an_alert(
+    monkeypatch, kind, evidence, seed
+):
     rng = random.Random(seed)
     weights = [rng.gauss(2 if game % 60 < 20 else -1.5, 2) for game in range(140)]
     games = [evidence(game, weight, kind=kind) for game, weight in enumerate(weights)]
@@ -186,7 +193,7 @@ def test_an_alert_older_than_the_window_stands_until_it_is_dismissed(monkeypatch
     assert (shown.episode, shown.since, shown.strength) == (alert.episode, alert.since, 60)
     assert not fair_play.fold(with_state(shown, "dismissed"))
     assert not fold(fair_play, spree([30]))
-    assert finding(fair_play, "Ann", "assistance").peak == 2
+    assert finding(fair_play, "Ann", "assistance").steps[-1].strength == 2
 
 
 def test_dismissals_do_not_grow_a_player_history_without_end(monkeypatch):
@@ -207,11 +214,10 @@ def test_a_kind_that_saved_norms_lack_keeps_the_bundled_norm(tmp_path):
     assert load_thresholds(tmp_path).kinds == bundled.kinds | {"identity": own}
 
 
-@pytest.mark.parametrize(
-    "fault", [{"kinds": {"identity": FalseAlarmCurve(1, 0, ())}}, {"destinations": [[1]]}]
-)
-def test_norms_that_cannot_be_used_are_refused_on_loading(tmp_path, fault):
-    saved = msgspec.structs.replace(load_thresholds(), **fault)
+def test_thresholds_that_cannot_be_used_are_refused_on_loading(tmp_path):
+    saved = msgspec.structs.replace(
+        load_thresholds(), kinds={"identity": FalseAlarmCurve(1, 0, ())}
+    )
     (tmp_path / THRESHOLDS_FILE).write_bytes(msgspec.json.encode(saved))
     with pytest.raises(InputError, match=r"is damaged.*delete it"):
         load_thresholds(tmp_path)

@@ -10,6 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         parser, default="the archive if it has ten of the player's games, or else Lichess"
     )
     shared.add_players(parser)
+    shared.add_game_filters(parser)
     parser.add_argument(
         "--from", dest="source", choices=("archive", "lichess"), help="with no files"
     )

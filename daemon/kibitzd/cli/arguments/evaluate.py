@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from kibitzd.cli.arguments import shared, values
+from kibitzd.cli.arguments import assistance, shared, values
 
 SUMMARY = "measure a model's predictions, or compare models"
 
@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--roster",
         metavar="TSV",
         type=Path,
-        help="measure these players' profiles, and the alerts, instead",
+        help="measure these players' profiles and identity alerts instead",
     )
     shared.add_model(parser, several=True).add_argument(
         "--predictions",
@@ -44,5 +44,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         help="score predictions that were made elsewhere, as NDJSON or Parquet; may be repeated",
+    )
+    parser.add_argument(
+        "--labels",
+        metavar="FILE",
+        type=Path,
+        help="score the test for assistance against these labels instead",
+    )
+    parser.add_argument(
+        "--assistance",
+        action="store_true",
+        help="measure that test on honest players and synthetic help instead",
+    )
+    assistance.add_sample(parser, size=500).add_argument(
+        "--helped",
+        metavar="N",
+        type=values.non_negative,
+        help="how many get synthetic help (default: a fifth)",
     )
     shared.add_effort(shared.add_engine(parser), default="normal")

@@ -12,4 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--annotate", metavar="FILE", type=Path, help="write the games as PGN with the findings"
     )
+    parser.add_argument(
+        "--stay", action="store_true", help="keep the pages up after the last game, until Ctrl-C"
+    )
     shared.add_daemon(parser)

@@ -19,7 +19,7 @@ def add_game_files(parser: ArgumentParser, default: str | None = None) -> None:
         nargs="*" if default else "+",
         help=f"{formats} (default: {default})" if default else formats,
     )
-    _add_pgn_conventions(parser)
+    add_pgn_conventions(parser)
 
 
 def add_targets(parser: ArgumentParser) -> ParserOrGroup:
@@ -30,7 +30,7 @@ def add_targets(parser: ArgumentParser) -> ParserOrGroup:
         help="tv, tv:CHANNEL, @USER, arenas, broadcasts, a PGN file or address that is being "
         "rewritten, or the Lichess address of a game, team, arena, Swiss or broadcast",
     )
-    _add_pgn_conventions(parser)
+    add_pgn_conventions(parser)
     group = parser.add_argument_group("which games")
     group.add_argument(
         "--players", metavar="FILE", help="follow these Lichess users, a name a line"
@@ -45,7 +45,7 @@ def add_targets(parser: ArgumentParser) -> ParserOrGroup:
     return group
 
 
-def _add_pgn_conventions(parser: ArgumentParser) -> None:
+def add_pgn_conventions(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--time-control",
         metavar="CONTROL",
@@ -58,7 +58,7 @@ def _add_pgn_conventions(parser: ArgumentParser) -> None:
 
 def add_game_filters(parser: ParserOrGroup) -> None:
     parser.add_argument(
-        "--speeds", "--speed", metavar="LIST", action="append", help="such as blitz,rapid"
+        "--speeds", "--speed", metavar="LIST", action="append", help="such as blitz,rapid or 45+45"
     )
     parser.add_argument("--rated", action="store_true", default=None, help="only rated games")
 

@@ -2,11 +2,12 @@ import asyncio
 import os
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import structlog
 
 from kibitzd.config import Settings, read_token
+from kibitzd.sources.game_filter import GameFilter
 from kibitzd.sources.lichess.past_games import download_past_games
 from kibitzd.sources.player_list import chosen_names
 from kibitzd_models.errors import InputError
@@ -27,7 +28,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     names = chosen_names(arguments.player, settings.players)
     if arguments.files and arguments.source:
         raise InputError("give either files or --from, not both")
-    files = find_files(arguments.files)
+    files, wanted = find_files(arguments.files), GameFilter(settings).admits
     enroller = Enroller(
         settings.folder,
         ProfileStore(settings.profiles),
@@ -38,9 +39,11 @@ def run(arguments: Namespace, settings: Settings) -> int:
         tuning_on=choose_device(settings.device) if arguments.fine_tune else None,
     )
     if arguments.files:
-        games = _gathered(read_games(files, settings.conventions), names, arguments.before)
+        games = _gathered(
+            filter(wanted, read_games(files, settings.conventions)), names, arguments.before
+        )
     else:
-        games = _fetched(arguments, settings, names, enroller)
+        games = _fetched(arguments, settings, names, enroller, wanted)
     return int(not enroller.enroll_all(names, games))
 
 
@@ -59,11 +62,15 @@ def _gathered(
 
 
 def _fetched(
-    arguments: Namespace, settings: Settings, names: Mapping[str, str], enroller: Enroller
+    arguments: Namespace,
+    settings: Settings,
+    names: Mapping[str, str],
+    enroller: Enroller,
+    wanted: Callable[[Game], bool],
 ) -> dict[str, list[Game]]:
     games: dict[str, list[Game]] = {}
     if arguments.source != "lichess":
-        games = {key: enroller.archived(name) for key, name in names.items()}
+        games = {key: list(filter(wanted, enroller.archived(name))) for key, name in names.items()}
     missing = {key: name for key, name in names.items() if len(games.get(key, ())) < MIN_GAMES}
     if enough := len(names) - len(missing):
         log.info("taking games from the archive; --from lichess fetches them", players=enough)
@@ -71,6 +78,8 @@ def _fetched(
         token, count = read_token(settings, os.environ), arguments.games or _FROM_LICHESS
         folder = settings.cache / "downloads"
         games |= asyncio.run(
-            download_past_games(settings, token, missing, count, arguments.before, folder)
+            download_past_games(
+                settings, token, missing, count, arguments.before, folder, wanted=wanted
+            )
         )
     return games

@@ -1,3 +1,4 @@
+import asyncio
 from argparse import Namespace
 
 import structlog
@@ -21,6 +22,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
         games = read_games(files, settings.conventions, unreadable=ingest.fail)
         if not await replay(games, ingest, arguments.speed, arguments.boards):
             ingest.fail(", ".join(map(str, arguments.files)), "there is no game to play")
+        elif arguments.stay:
+            log.info("every game has been played; the pages stay up until Ctrl-C")
+            await asyncio.Event().wait()
 
     if not arguments.annotate:
         return run_daemon(settings, source, exhaustive=arguments.speed is None)

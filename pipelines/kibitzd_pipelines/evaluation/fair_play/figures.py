@@ -1,13 +1,13 @@
-"""What a roster's trial comes to, as named figures with intervals over players."""
+"""The results on a roster, as named figures with intervals over players."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, resampled
-from kibitzd_pipelines.evaluation.fair_play.assistance import HELP
 from kibitzd_pipelines.evaluation.fair_play.fit_thresholds import (
     PlayerEvidence,
     SplitHalfThresholds,
@@ -20,8 +20,9 @@ from kibitzd_pipelines.evaluation.fair_play.identity import (
     VIEWS,
     Gain,
 )
-from kibitzd_pipelines.evaluation.fair_play.roster import HELPED_GAMES, PlayerResult
-from kibitzd_pipelines.fair_play.explain import ODD_RHYTHM, is_match
+from kibitzd_pipelines.evaluation.fair_play.roster import PlayerResult
+from kibitzd_pipelines.fair_play.explain import is_match
+from kibitzd_pipelines.text_table import text_table
 
 
 class Figure(NamedTuple):
@@ -32,21 +33,21 @@ class Figure(NamedTuple):
 
 
 def on_profiles(group: str, results: Sequence[PlayerResult]) -> Iterator[Figure]:
-    """The subjects are all of one group, and are told apart only from each other."""
+    """The players are all of one group, and are told apart only from each other."""
     topic = f"identified among {len(results)} {group}"
     for view, games in RANKINGS:
         rankings = [
             result.rankings[view, games]
             for result in results
             # Only the engine can say which moves were blunders.
-            if (view, games) in result.rankings and (view != BLUNDERS or result.assistance)
+            if (view, games) in result.rankings and (view != BLUNDERS or result.blunders_known)
         ]
-        yield _share(topic, f"{VIEWS[view]}, {games} games", [one.first for one in rankings])
+        yield share(topic, f"{VIEWS[view]}, {games} games", [one.first for one in rankings])
         if view == ALL_PLIES and games in (10, 30) and len(results) > 1:
             named = [one.first and is_match(one.own, games) for one in rankings]
-            yield _share(topic, f"and named, from {games} games", named)
+            yield share(topic, f"and named, from {games} games", named)
             wrong = [is_match(one.best_other, games) for one in rankings]
-            yield _share(topic, f"another named if not enrolled, {games} games", wrong)
+            yield share(topic, f"another named if not enrolled, {games} games", wrong)
 
     topic, gains = f"top-1 gain, {group}", [result.gain for result in results]
     for view in (ALL_PLIES, SCORED_PLIES):
@@ -54,7 +55,7 @@ def on_profiles(group: str, results: Sequence[PlayerResult]) -> Iterator[Figure]
     if controls := [result.control for result in results if result.control]:
         yield mean_gain(topic, "with another player's profile", controls, ALL_PLIES)
     worse = [gain.log_loss[ALL_PLIES] > 0 for gain in gains]
-    yield _share(topic, "players whose log loss is worse", worse)
+    yield share(topic, "players whose log loss is worse", worse)
 
 
 def mean_gain(topic: str, label: str, gains: Sequence[Gain], view: int) -> Figure:
@@ -75,25 +76,6 @@ def on_identity(results: Sequence[PlayerResult]) -> Iterator[Figure]:
         yield _alerted(topic, f"handover caught in {games} games", halves, handovers, games)
     timed = [record if _timed(record) else None for record in handovers]
     yield _alerted(topic, "the same in 10 games, with clocks", halves, timed, 10)
-
-
-def on_assistance(results: Sequence[PlayerResult]) -> Iterator[Figure]:
-    """Each subject has a screening."""
-    assistance_results = [result.assistance for result in results if result.assistance]
-    honest = [assistance.evidence for assistance in assistance_results]
-    halves, topic = SplitHalfThresholds(honest), "assistance alerts"
-    yield from _false_alerts(topic, halves, results, honest)
-    for kind in HELP:
-        helped = [assistance.helped.get(kind) for assistance in assistance_results]
-        yield _alerted(topic, f"synthetic, {kind}, in {HELPED_GAMES} games", halves, helped)
-    for side, label in enumerate(("real games", "synthetic, 3 to 6 s a move")):
-        odd = [
-            np.array(s.oddities)[:, side] >= ODD_RHYTHM for s in assistance_results if s.oddities
-        ]
-        if odd:
-            each = np.repeat(np.arange(len(odd)), list(map(len, odd)))
-            estimate = Estimate.of(resampled(each, np.concatenate(odd)))
-            yield Figure("games with odd think times", label, len(odd), estimate)
 
 
 def _false_alerts(
@@ -123,8 +105,15 @@ def _alerted(
     records: Sequence[PlayerEvidence | None],
     games: int | None = None,
 ) -> Figure:
-    return _share(topic, label, halves.alerted(records, games))
+    return share(topic, label, halves.alerted(records, games))
 
 
-def _share(topic: str, label: str, hits: Sequence[bool] | Array) -> Figure:
+def share(topic: str, label: str, hits: Sequence[bool] | Array) -> Figure:
     return Figure(topic, label, len(hits), Estimate.share(int(sum(hits)), len(hits)))
+
+
+def figure_tables(figures: Iterable[Figure]) -> Iterator[str]:
+    """The lines of a table for each topic."""
+    for topic, some in groupby(figures, lambda figure: figure.topic):
+        rows = [(one.label, str(one.players), one.estimate.span(100, 2)) for one in some]
+        yield from (*text_table(rows, (topic, "players", "%"), "<>>"), "")

@@ -9,7 +9,8 @@ import numpy as np
 from kibitzd_models.arrays import Array
 from kibitzd_models.errors import InputError
 from kibitzd_pipelines.events import Evidence
-from kibitzd_pipelines.fair_play.cusum import CusumState, GameWeights
+from kibitzd_pipelines.fair_play.cusum import CusumState
+from kibitzd_pipelines.fair_play.game_weights import GameWeights
 from kibitzd_pipelines.fair_play.thresholds import DEFAULT_RATE, FalseAlarmCurve
 
 PlayerEvidence = Sequence[

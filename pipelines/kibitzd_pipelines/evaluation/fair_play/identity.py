@@ -1,13 +1,12 @@
 """Puts a player's later games through the profiles, as the daemon would, and ranks them."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kibitzd_models.arrays import Array
-from kibitzd_models.game import Game, Turn
+from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.profiles.identity_scorer import IdentityScorer, overall
@@ -93,20 +92,9 @@ def handed_over(
     reference: ModelBundle,
 ) -> list[list[Evidence]]:
     """Someone else's games, played on the account at that place and under its rating."""
-    posing = [
-        player_game._replace(game=_rerated(player_game, rating)) for player_game in player_games
-    ]
+    posing = [player_game.rerated(rating) for player_game in player_games]
     alone = ProfileIndex([profile_index.profiles[place]])
     return score_identity(posing, 0, alone, predict_games(posing, reference), {}).evidence
-
-
-def _rerated(player_game: PlayerGame, rating: int | None) -> Game:
-    player = replace(player_game.player, rating=rating)
-    return (
-        replace(player_game.game, white=player)
-        if player_game.white
-        else replace(player_game.game, black=player)
-    )
 
 
 class Gain(NamedTuple):

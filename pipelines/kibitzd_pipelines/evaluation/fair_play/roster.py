@@ -1,21 +1,14 @@
 """Runs every player of a roster through the profiles and the engine."""
 
-import csv
 import statistics
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
-from kibitzd_models.engine.stockfish import Searcher
-from kibitzd_models.errors import InputError
-from kibitzd_models.game import player_key
-from kibitzd_models.io.text_files import read_lines
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.profiles.index import ProfileIndex
-from kibitzd_pipelines.evaluation.fair_play.assistance import AssistanceResult, evaluate_assistance
 from kibitzd_pipelines.evaluation.fair_play.identity import (
     Gain,
     Ranking,
@@ -26,19 +19,13 @@ from kibitzd_pipelines.evaluation.fair_play.identity import (
 )
 from kibitzd_pipelines.events import Evidence
 from kibitzd_pipelines.fair_play.evidence import PlayerGame, comparable, predict_games
+from kibitzd_pipelines.fair_play.examiner import Examiner
 from kibitzd_pipelines.progress import in_parallel
+from kibitzd_pipelines.training.assistance.synthetic_help import BLUNDER
 
-MAX_GAMES, HANDOVER_GAMES, SCREENED_GAMES, HELPED_GAMES = 100, 30, 30, 10
+MAX_GAMES, HANDOVER_GAMES, SCREENED_GAMES = 100, 30, 30
 _SCREENED_PLAYERS = 200
 _CONTROL_GAMES = 20
-
-
-def read_roster(path: Path) -> dict[str, str]:
-    """Each player's group."""
-    rows = list(csv.DictReader(read_lines(path), delimiter="\t", restval=""))
-    if not rows or "player" not in rows[0]:
-        raise InputError(f"{path} needs a tab-separated header with `player`, and perhaps `group`")
-    return {player_key(row["player"]): row.get("group") or "all" for row in rows}
 
 
 class PlayerResult(NamedTuple):
@@ -50,7 +37,7 @@ class PlayerResult(NamedTuple):
     gain: Gain
     control: Gain | None  # with another player's profile
     handover: list[list[Evidence]] | None
-    assistance: AssistanceResult | None
+    blunders_known: bool  # whether the engine has examined the games
     new_opening: bool  # whether the commonest first move with White is not the profile's
     clocked: bool
 
@@ -61,7 +48,7 @@ class RosterEvaluator:
     player_games: Mapping[str, list[PlayerGame]]  # of those who have a profile and later games
     profile_index: ProfileIndex
     reference: ModelBundle
-    searcher: Searcher | None
+    examiner: Examiner | None
 
     def evaluate_all(self, threads: int) -> list[PlayerResult]:
         return list(
@@ -72,11 +59,10 @@ class RosterEvaluator:
 
     def evaluate_player(self, key: str) -> PlayerResult:
         player_games, place = self.player_games[key][:MAX_GAMES], self.profile_index.places[key]
-        expectations, assistance = predict_games(player_games, self.reference), None
-        if self.searcher and key in self._screened:
-            helped = HELPED_GAMES if self._screened.index(key) % 2 else 0
-            some = player_games[:SCREENED_GAMES], expectations[:SCREENED_GAMES]
-            assistance = evaluate_assistance(*some, helped, self.reference, self.searcher)
+        expectations, blunders = predict_games(player_games, self.reference), {}
+        if self.examiner and key in self._screened:
+            examined = map(self.examiner.evidence, player_games[:SCREENED_GAMES])
+            blunders = {evidence.game: _blunders(evidence) for evidence in examined}
         control = handover = None
         if stranger := self._stranger(key):
             other, games = stranger
@@ -91,7 +77,7 @@ class RosterEvaluator:
             place,
             self.profile_index,
             expectations,
-            assistance.blunders if assistance else {},
+            blunders,
         )
         return PlayerResult(
             key,
@@ -101,7 +87,7 @@ class RosterEvaluator:
             gain(profile, player_games, expectations),
             control,
             handover,
-            assistance,
+            bool(blunders),
             _first_move(player_games) != profile.repertoire.first_move,
             2 * sum(any(player_game.game.left_s) for player_game in player_games)
             > len(player_games),
@@ -151,6 +137,11 @@ class RosterEvaluator:
             if other != key and len(alike) >= HANDOVER_GAMES:
                 return other, alike[:HANDOVER_GAMES]
         return None
+
+
+def _blunders(evidence: Evidence) -> set[int]:
+    assert evidence.assistance and evidence.assistance.examination
+    return {move.ply for move in evidence.assistance.examination.examined if move.lost > BLUNDER}
 
 
 def _rating(player_games: list[PlayerGame]) -> int:

@@ -16,6 +16,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     sets = chosen_sets(arguments, settings)
     if arguments.brilliance:
         from kibitzd.cli.commands.evaluate.brilliance import measure
+    elif arguments.assistance or arguments.labels:
+        from kibitzd.cli.commands.evaluate.assistance import measure
     elif arguments.roster:
         from kibitzd.cli.commands.evaluate.fair_play import measure
     elif arguments.predictions or len(arguments.models) > 1:

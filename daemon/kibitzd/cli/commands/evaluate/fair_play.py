@@ -5,9 +5,10 @@ from contextlib import ExitStack
 
 import torch
 
+from kibitzd.cli.assistance import open_examiner
 from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
-from kibitzd.cli.resources import open_searches
 from kibitzd.config import Settings
+from kibitzd.sources.player_list import read_roster
 from kibitzd_models.errors import InputError
 from kibitzd_models.predictors.device import cores
 from kibitzd_models.predictors.registry import reference_model
@@ -16,12 +17,12 @@ from kibitzd_models.profiles.personalizer import load_profile_index
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.datasets.splits import HoldOut
 from kibitzd_pipelines.evaluation.fair_play import report, roster
+from kibitzd_pipelines.evaluation.fair_play.assistance import on_bots
 from kibitzd_pipelines.fair_play.evidence import games_by_player
-from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 
 
 def measure(arguments: Namespace, settings: Settings, sets: GameSets, stack: ExitStack) -> Results:
-    groups, profile_store = roster.read_roster(arguments.roster), ProfileStore(settings.profiles)
+    groups, profile_store = read_roster(arguments.roster), ProfileStore(settings.profiles)
     profile_index = ProfileIndex(
         p for p in load_profile_index(profile_store).profiles if p.key in groups
     )
@@ -32,19 +33,15 @@ def measure(arguments: Namespace, settings: Settings, sets: GameSets, stack: Exi
             f"`kibitzd enroll --players {arguments.roster}` on earlier games"
         )
     torch.set_num_threads(1)
-    searches = open_searches(settings, stack)
-    trial = roster.RosterEvaluator(
-        groups,
-        player_games,
-        profile_index,
-        reference_model(),
-        searches.search if searches else None,
+    examiner = open_examiner(settings, stack)
+    evaluator = roster.RosterEvaluator(
+        groups, player_games, profile_index, reference_model(), examiner
     )
     found = report.summarise(
-        trial, trial.evaluate_all(cores()), report.learning_curve(trial, profile_store, cores())
+        evaluator.evaluate_all(cores()),
+        report.learning_curve(evaluator, profile_store, cores()),
+        reference_model().network_version,
     )
-    if searches:
-        with_bots = (game for game in games if game.white.bot or game.black.bot)
-        curve = found.norms.kinds.get("assistance") or load_thresholds().kinds["assistance"]
-        found.bots = report.on_bots(with_bots, curve, reference_model(), searches.search)
+    if examiner:
+        found.bots = on_bots(games, examiner, cores() + 1)
     yield found, report.render(found)

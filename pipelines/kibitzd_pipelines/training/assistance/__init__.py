@@ -1,0 +1,1 @@
+"""Fits the detector of assistance to synthetic help, and calibrates it on honest players."""

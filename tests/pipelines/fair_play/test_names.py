@@ -1,0 +1,49 @@
+import pytest
+
+from kibitzd_models.game import Game, Player, Pool
+from kibitzd_pipelines.fair_play.names import matches_search, merge_spellings, near_names
+
+
+def merged(*players, pool=Pool.OTHER, **options):
+    games = [Game(white=player, pool=pool) for player in players]
+    people = merge_spellings(games, **options)
+    return [game.white.name for game in people.games], people.notes
+
+
+def test_word_order_accents_and_commas_make_no_second_player():
+    names, (note,) = merged(*map(Player, ["Núñez, Ana", "Ana Nunez", "Núñez, Ana", "NUNEZ Ana"]))
+    assert set(names) == {"Núñez, Ana"} and "counted as one player" in note
+
+
+def test_a_fide_id_joins_different_names_and_parts_equal_ones():
+    ann = Player("Doe, Ann", fide_id=1), Player("Roe, Ann", fide_id=1), Player("Ann Roe")
+    assert set(merged(*ann)[0]) == {"Doe, Ann"}
+    twins = Player("Li, Wei", fide_id=2), Player("Li, Wei", fide_id=3)
+    assert merged(*twins) == (["Li, Wei (FIDE 2)", "Li, Wei (FIDE 3)"], [])
+
+
+def test_the_entry_list_s_spelling_wins_unless_a_profile_has_another():
+    players, listed = map(Player, ["Doe, Ann", "Doe Ann"]), [Player("Ann Doe", 1500)]
+    assert set(merged(*players, listed=listed)[0]) == {"Ann Doe"}
+    assert merged(Player("Doe, Ann"), listed=listed, preferred={"doe, ann"})[0] == ["Doe, Ann"]
+
+
+def test_two_who_met_and_accounts_on_a_server_stay_apart():
+    (game,) = merge_spellings([Game(white=Player("Wei Li"), black=Player("Li Wei"))]).games
+    assert game.white.name != game.black.name
+    assert merged(Player("a-b"), Player("b-a"), pool=Pool.LICHESS) == (["a-b", "b-a"], [])
+
+
+@pytest.mark.parametrize(
+    ("other", "doubted"),
+    [("Doe, A.", True), ("Ann Marie Doe", True), ("Doe, B", False), ("Doe, Abe", False)],
+)
+def test_a_name_that_may_be_the_same_is_warned_of(other, doubted):
+    names, notes = merged(Player("Doe, Ann"), Player(other))
+    assert names == ["Doe, Ann", other] and bool(notes) == doubted
+
+
+def test_search_ignores_accents_and_word_order_and_suggests_near_names():
+    assert matches_search("soren muller", "Müller, Søren") and matches_search("MÜL", "Muller")
+    assert not matches_search("soren miller", "Müller, Søren")
+    assert near_names("miller", ["Müller, Søren", "Doe, Ann"]) == ["Müller, Søren"]
