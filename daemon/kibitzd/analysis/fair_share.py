@@ -41,6 +41,7 @@ class FairShareSearcher:
             with suppress(TimeoutError):
                 async with asyncio.timeout((_BURST_S - self._saved_s) / self._rate):
                     return await self._scheduler.submit(search, Priority.EXTRA_FAIR_PLAY)
+            self._spending = True
         return await self._scheduler.submit(search, Priority.FAIR_PLAY)
 
     def _account(self) -> None:

@@ -9,7 +9,12 @@ from kibitzd.analysis.positions import FIRST, PlayedMove
 from kibitzd.tracking.messages import Change
 from kibitzd_models.brilliance.detector import BrillianceDetector, Brilliancy
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
-from kibitzd_models.engine.confirmation import confirm, judge_and_confirm, plan_confirmation
+from kibitzd_models.engine.confirmation import (
+    confirm,
+    is_deep_enough,
+    judge_and_confirm,
+    plan_confirmation,
+)
 from kibitzd_models.engine.judgement import Judgement, judge
 from kibitzd_models.engine.ladder import DEEP_NODES, SearchLimit
 from kibitzd_models.engine.stockfish import Searcher
@@ -31,7 +36,7 @@ class MoveAnalyser:
 
     def deep_steps(self, move: PlayedMove) -> list[int]:
         """The steps that are deep enough to judge the move again."""
-        return [nodes for nodes in self.limit.steps(move.turn) if nodes >= DEEP_NODES]
+        return [nodes for nodes in self.limit.steps(move.turn) if is_deep_enough(move.turn, nodes)]
 
     def at_first_sight(self, move: PlayedMove) -> Assessment:
         """From the first searches, which both positions must have. It does not block."""

@@ -26,7 +26,7 @@ class Confirmation(NamedTuple):
     # A search of several lines misses many errors, so less than an inaccuracy is checked.
     suspect_loss: float
     budgets: tuple[int, ...]
-    # The next budget is spent only while the loss lies between these two.
+    # The next budget is spent if the loss lies between these two, or the better move is in doubt.
     cleared_loss: float = 0
     plain_loss: float = 1
 
@@ -38,6 +38,11 @@ _DEEP = Confirmation(0.02, (DEEP_NODES, 4 * DEEP_NODES), cleared_loss=0.025, pla
 _CONCLUSIVE_NODES = 10_000_000
 
 
+def is_deep_enough(turn: Turn, step_nodes: int) -> bool:
+    """Whether steps of this size judge a move better than confirming its first searches does."""
+    return step_nodes >= (DEEP_NODES if turn.classical else 2 * _ONLINE.budgets[-1])
+
+
 def plan_confirmation(
     turn: Turn, before: Search, after: Search, step_nodes: int = 0
 ) -> Confirmation | None:
@@ -46,7 +51,7 @@ def plan_confirmation(
         return None
     plan = _CLASSICAL if turn.classical else _ONLINE
     if step_nodes:
-        deeper = (nodes for nodes in _DEEP.budgets if nodes > step_nodes)
+        deeper = (nodes for nodes in _DEEP.budgets if nodes > step_nodes >= DEEP_NODES)
         plan = _DEEP._replace(budgets=(step_nodes, *deeper))
     reached = reached_line(turn, after)
     own = next((line for line in before[-1] if line.uci == turn.played), reached)
@@ -63,7 +68,8 @@ def judge_and_confirm(
     plain_loss = 1 if offer_of(turn, turn.played).sacrifice else plan.plain_loss
     for nodes in plan.budgets:
         judgement = confirm(turn, nodes, searcher)
-        if not plan.cleared_loss <= judgement.win_chance_lost < plain_loss:
+        lost, agreed = judgement.win_chance_lost, judgement.best_uci == before[-1][0].uci
+        if lost < plan.cleared_loss or (lost >= plain_loss and agreed):
             break
     return judgement
 

@@ -96,7 +96,7 @@ class Engine:
         self._hash_mb = 0
         if hasattr(os, "setpriority"):
             with suppress(OSError):  # Intuition should come first, but it is no fault if not.
-                os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + 10)
+                os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + 5)
         for line in self._ask("uci", "uciok", self._timeout_s, StopSignal()):
             if line.startswith("id name "):
                 self.name = line.removeprefix("id name ").strip()

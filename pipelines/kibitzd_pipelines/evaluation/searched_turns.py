@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kibitzd_models.engine.confirmation import judge_and_confirm
+from kibitzd_models.engine.confirmation import is_deep_enough, judge_and_confirm
 from kibitzd_models.engine.judgement import Judgement, judge
-from kibitzd_models.engine.ladder import DEEP_NODES, SearchLimit, Step, search_step, step_query
+from kibitzd_models.engine.ladder import SearchLimit, Step, search_step, step_query
 from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.heads import Heads
@@ -47,7 +47,7 @@ def search_turn(
     reached = Turn(turn.game, turn.plies + 1)
     if not limit.confirms:
         judgement = judge(turn, first, searcher(Query.of(reached)))
-    elif step.nodes >= DEEP_NODES:
+    elif is_deep_enough(turn, step.nodes):
         after = searcher(step_query(reached, step.nodes))
         judgement = judge_and_confirm(turn, step.search, after, searcher, step.nodes)
     else:
