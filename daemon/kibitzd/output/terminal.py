@@ -29,6 +29,7 @@ class _Game:
     favourite: str = ""  # the move last shown as likeliest
     foreseen: int = 0
     moves: int = 0
+    announced: tuple[int, str] | None = None  # the ply and move of the latest brilliancy
     flags: dict[int, str] = field(default_factory=dict)  # by ply
     marks: dict[int, str] = field(default_factory=dict)  # the verdicts shown, by ply
 
@@ -46,7 +47,9 @@ class TerminalView:
     def render(self, bodies: list[str]) -> list[str]:
         lines: list[str] = []
         awaiting: dict[str, int] = {}  # lines that end in a move, by game
-        for event in map(events.decode, bodies):
+        batch = list(map(events.decode, bodies))
+        flagged = {(e.game, e.ply, e.uci) for e in batch if isinstance(e, events.Brilliance)}
+        for event in batch:
             if isinstance(event, events.Alert):
                 lines.append(self._alert(event))
             if not isinstance(event, events.GameEvent):
@@ -56,6 +59,8 @@ class TerminalView:
             if self._brief and not isinstance(event, events.Brilliance):
                 continue
             game = self._games.get(event.game) or _Game(printable(event.game))
+            if isinstance(event, events.Move) and (event.game, event.ply, event.uci) in flagged:
+                game.announced = event.ply, event.uci
             if isinstance(event, events.Prediction) and event.stage == "intuition":
                 if event.game not in awaiting:
                     awaiting[event.game] = len(lines)
@@ -119,6 +124,8 @@ class TerminalView:
         game.moves += 1
         game.foreseen += move.predicted_rank == 1
         odds = "" if move.predicted_p is None else f"{move.predicted_p:4.0%} #{move.predicted_rank}"
+        if game.announced == (move.ply, move.uci):
+            odds = ""  # Its flag says how many players find it, and a second figure would confuse.
         clock = "" if move.clock_s is None else clock_text(move.clock_s)
         think = "" if move.think_s is None else duration_text(move.think_s)
         style = _GREEN if move.predicted_rank == 1 else _DIM
@@ -152,6 +159,7 @@ class TerminalView:
     def _remark(self, remark: events.BrillianceEvent, game: _Game) -> str:
         move = game.numbered(remark.ply, remark.san + "!!")
         if isinstance(remark, events.Opportunity):
+            game.announced = remark.ply, remark.uci
             return self._paint(_CYAN, f"on the board: {move}") + f" {remark.p:.0%} to be found"
         if found := isinstance(remark, events.Brilliance):
             game.flags[remark.ply] = move

@@ -53,6 +53,9 @@ async def test_a_brilliancy_is_announced_then_flagged_then_withdrawn_by_a_correc
     assert said(daemon)[2:] == [("correction", None), ("missed_brilliance", "Nxe5")]
 
     bodies = list(map(json.dumps, daemon.events()))
+    view = TerminalView(colour=False)
+    (row,) = (line for body in bodies for line in view.render([body]) if "5. Nxe5 " in line)
+    assert "%" not in row
     assert any(
         "5. Nxe5!! is withdrawn" in line for line in TerminalView(colour=False).render(bodies)
     )
