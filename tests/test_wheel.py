@@ -29,12 +29,14 @@ for package in (kibitzd, kibitzd_models, kibitzd_pipelines):
 for line in ("replay game.pgn --speed max --no-web --no-engine --quiet", "export data-set"):
     assert not main([*line.split(), "--data-dir", "kibitzd-data"])
 """
+# A script may end in the middle of an analysis, and must still exit cleanly.
+LEFT_OPEN = "unfinished = kibitzd.analyse(['game.pgn'] * 50, engine=False); next(unfinished)"
 
 
 def python(*arguments, **options):
     line = [sys.executable, *map(str, arguments)]
     done = subprocess.run(line, capture_output=True, text=True, timeout=PATIENCE_S, **options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     return done.stdout
 
 
@@ -65,7 +67,7 @@ def test_the_docs_examples_run(installed, enrolled, tmp_path):
     shutil.copy(ROOT / "examples" / "my_model.py", tmp_path)
     examples = [code for page in PAGES for code in EXAMPLE.findall(page.read_text())]
     (script := tmp_path / "scripts" / "examples.py").parent.mkdir()
-    script.write_text("\n".join([RUNNER, *examples]))
+    script.write_text("\n".join([RUNNER, *examples, LEFT_OPEN]))
     out = python(script, installed, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(installed)})
     assert "a surprise:" in out and "refined" in out
     assert (installed / "kibitzd" / "py.typed").exists()

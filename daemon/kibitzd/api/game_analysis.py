@@ -121,6 +121,7 @@ class _DaemonThread:
         # As a daemon thread, so that a generator which is never closed cannot hold up the exit.
         self._thread = threading.Thread(target=self._run, args=[source], daemon=True)
         self._thread.start()
+        _running.add(self)
 
     def wait_for_events(self) -> bool:
         """Returns whether more may follow those that are now in the journal."""
@@ -129,9 +130,11 @@ class _DaemonThread:
         return not self._finished
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._service.stop)
-        self._thread.join()
-        self._loop.close()
+        _running.discard(self)
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._service.stop)
+            self._thread.join()
+            self._loop.close()
 
     def _run(self, source: Source) -> None:
         try:
@@ -144,3 +147,14 @@ class _DaemonThread:
             self._finished = True
             self._news.set()
             self._loop.run_until_complete(self._loop.shutdown_default_executor())
+
+
+def _stop_all() -> None:
+    for daemon in list(_running):
+        daemon.close()
+
+
+# A script may end with an analysis unfinished. `atexit` would be too late: by then the thread pools
+# that the service needs in order to stop have been shut down, by this same hook.
+_running: set[_DaemonThread] = set()
+threading._register_atexit(_stop_all)  # type: ignore[attr-defined]
