@@ -1,7 +1,7 @@
 """Sorts the games of broadcasts and PGN files into events, rounds and numbered boards."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -16,6 +16,8 @@ from kibitzd_pipelines import events
 _MAX_GAMES, _MIN_DISTINCT_SHARE = 5000, 0.75
 # Pairings keep an event current for this long before their first move.
 _PAIRINGS_FRESH_S = 12 * 3600
+# What Lichess puts in the Event tag if the organiser has not: "Round 8: Ann - Bo".
+_GAME_TITLE = re.compile(r"(?:Round|Game) (\d{1,6}): .+ - .+", re.ASCII)
 
 
 class RoundGame(msgspec.Struct, gc=False):
@@ -40,7 +42,13 @@ class RoundGame(msgspec.Struct, gc=False):
     @property
     def round_label(self) -> str:
         """`5` for the Round tag `5.12`, and empty if the tag says nothing."""
-        return (self.header.round or "").partition(".")[0].strip("?- ")
+        label = (self.header.round or "").partition(".")[0].strip("?- ")
+        titled = _GAME_TITLE.fullmatch(self.header.event or "")
+        return label or (titled[1] if titled else "")
+
+    @property
+    def event_name(self) -> str | None:
+        return None if _GAME_TITLE.fullmatch(self.header.event or "") else self.header.event
 
     @property
     def round_parts(self) -> list[int]:
@@ -170,13 +178,16 @@ class Tournaments:
         return next(found for found in rounds if any(g.id == game_id for g in found[1].games))
 
     def _default(self, at: float) -> Tournament | None:
-        """The first that was followed, unless it was over before another appeared."""
+        """The first that was followed, unless it was over before the latest with play appeared."""
         known = [tournament for tournament in self.all() if tournament.seen_at <= at]
-        for tournament in known[:-1]:
-            games = tournament.games[::-1]
-            if any(self._active_until(game, at) >= known[-1].seen_at for game in games):
+        begun = (one for one in reversed(known) if any(r.started_at <= at for r in one.rounds))
+        latest = next(begun, known[0] if known else None)
+        for tournament in known:
+            if latest is None or tournament is latest:
+                break
+            if any(self._active_until(one, at) >= latest.seen_at for one in tournament.games[::-1]):
                 return tournament
-        return known[-1] if known else None
+        return latest
 
     def _active_until(self, game: RoundGame, at: float) -> float:
         if game.ended_at < inf:
@@ -212,17 +223,31 @@ def _broadcast_round(game: RoundGame) -> str:
     return round_id if slash else ""
 
 
-def _group(games: Iterable[RoundGame]) -> list[Tournament]:
-    names: dict[str, str] = {}
+def _event_names(games: list[RoundGame]) -> Iterator[str]:
+    """A game whose tag names no event is in that of its round, its players or its source."""
+    known: dict[str, str] = {}
+    for game in games:
+        if name := game.event_name:
+            known |= dict.fromkeys(_links(game), name)
+    for game in games:
+        source = game.header.source
+        linked = (known[link] for link in _links(game) if link in known)
+        name = game.event_name or next(linked, source.partition(":")[2] or source)
+        known |= {link: name for link in _links(game) if link not in known}
+        yield name
+
+
+def _links(game: RoundGame) -> list[str]:
+    """What a game may share with others of its event, the surest first."""
+    return list(filter(None, (_broadcast_round(game), *sorted(game.players), game.header.source)))
+
+
+def _group(games: list[RoundGame]) -> list[Tournament]:
     rounds_by_key: dict[tuple[str | None, ...], list[Round]] = {}
     rounds_by_name: dict[str, list[Round]] = {}
-    for game in games:
-        header, label = game.header, game.round_label
-        name = header.event or header.source.partition(":")[2] or header.source
-        key: tuple[str | None, ...] = (header.source, name, label or header.date)
-        # Lichess knows its own rounds, and may give each of their games another Event tag.
-        if round_id := _broadcast_round(game):
-            name, key = names.setdefault(round_id, name), (round_id,)
+    for game, name in zip(games, _event_names(games), strict=True):
+        header, label, round_id = game.header, game.round_label, _broadcast_round(game)
+        key = (round_id,) if round_id else (header.source, name, label or header.date)
         rounds = rounds_by_key.setdefault(key, [])
         open_rounds = rounds if label else rounds[-1:]
         round_ = next((one for one in open_rounds if round_id or one.has_room_for(game)), None)

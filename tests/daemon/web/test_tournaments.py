@@ -112,8 +112,25 @@ def test_an_event_that_was_over_before_another_appeared_gives_way(season):
 
 def test_a_lichess_round_is_one_round_whatever_its_event_tags(season):
     for players in ("A-B", "C-D"):
-        season.play(players, None, game=f"round001/{players}", event=f"Round 1: {players}")
+        season.play(players, None, game=f"round001/{players}", event=f"Round 1: {players[0]} - Z")
     assert season.whites() == {1: "A", 2: "C"}
+
+
+def test_rounds_that_lichess_titles_by_their_games_belong_to_their_players_event(season):
+    season.play("A-B", "1.1", "1-0", game="round001/a")
+    for number in (2, 3):
+        tags = {"game": f"round00{number}/a", "source": f"broadcast:round00{number}"}
+        (season.play if number == 2 else season.pair)(
+            "B-A", None, event=f"Round {number}: B - A", **tags
+        )
+    assert [one.name for one in season.store.tournaments.all()] == ["Open"]
+    assert season.round().label == "2"
+
+
+def test_another_event_s_pairings_do_not_take_a_finished_round_off_the_air(season):
+    season.play("A-B", "9.1", "1-0")
+    season.pair("C-D", "1.1", event="Blitz")
+    assert season.whites() == {1: "A"}
 
 
 def test_standings_follow_a_player_through_a_change_of_spelling_and_share_ranks(season):
