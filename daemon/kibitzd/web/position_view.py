@@ -104,16 +104,25 @@ def prediction_view(position_events: Sequence[events.Event]) -> PredictionView |
 def engine_view(
     position_events: Sequence[events.Event], fen: str, last_move: events.Judgement | None = None
 ) -> EngineView | None:
-    """If the position has not been searched, the judgement of the `last_move` has its score."""
+    """The judgement of the `last_move` scores the position too, and may have searched it deeper."""
     odds = latest_odds(position_events)
-    if (scored := (odds and odds.engine) or last_move) is None:
+    choice = odds.engine if odds else None
+    if (scored := last_move if _is_deeper(last_move, odds) else choice or last_move) is None:
         return None
     view = EngineView(None, None, scored.white_cp, scored.white_mate, white_chance(scored, fen))
-    if isinstance(scored, events.EngineChoice):
-        view.uci, view.san = scored.uci, scored.san
+    if choice:
+        view.uci, view.san = choice.uci, choice.san
     if isinstance(odds, events.Analysis):
         view.depth, view.nodes, view.name = odds.depth, odds.nodes, odds.engine_name
     return view
+
+
+def _is_deeper(
+    judgement: events.Judgement | None, odds: events.Analysis | events.Prediction | None
+) -> bool:
+    if not (judgement and judgement.confirmed and odds and judgement.ply == odds.ply - 1):
+        return False
+    return not isinstance(odds, events.Analysis) or (judgement.nodes or 0) > odds.nodes
 
 
 def white_chance(scored: events.Judgement | events.EngineChoice, fen: str) -> float:

@@ -95,14 +95,20 @@ def team_matches(round_: Round) -> list[TeamMatch]:
 
 
 def player_standings(tournament: Tournament, at: float) -> list[Standing]:
-    rows: dict[object, Standing] = {}
+    rows: dict[object, Standing] = {}  # by FIDE id, and by the words of the name
+    fide_ids: dict[object, int] = {}
     for game in tournament.games:
         points = points_of(game, at)
         for index, side in enumerate((game.header.white, game.header.black)):
             if game.seen_at <= at and (player := Player(side.name)).named:
                 # Rounds differ in how they spell a name, and in whether they give the FIDE id.
-                row = rows.get(side.fide_id) or rows.get(player.key)
-                row = rows[player.key] = row or Standing(side.name, side.title)
+                words = frozenset(player.key.replace(",", " ").split())
+                is_namesake = (
+                    side.fide_id and fide_ids.setdefault(words, side.fide_id) != side.fide_id
+                )
+                row = rows.get(side.fide_id) or (None if is_namesake else rows.get(words))
+                row = row or Standing(side.name, side.title)
+                rows.setdefault(words, row)
                 if side.fide_id:
                     rows[side.fide_id] = row
                 if points:

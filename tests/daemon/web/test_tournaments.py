@@ -147,6 +147,17 @@ def test_standings_follow_a_player_through_a_change_of_spelling_and_share_ranks(
     ]
 
 
+def test_standings_match_names_in_either_order_unless_the_fide_ids_differ(season):
+    season.play("Li, Wang-Giri, Anish", "1.1", "1-0", fide_id=1)
+    season.play("Wang Li-Anish Giri", "2.1", "1-0", fide_id=2)
+    rows = player_standings(season.store.tournaments.find(None, season.now), season.now)
+    assert [(row.name, row.played) for row in rows] == [
+        ("Li, Wang", 1),
+        ("Wang Li", 1),
+        ("Giri, Anish", 2),
+    ]
+
+
 def test_players_clubs_do_not_make_a_team_event(season):
     season.play("A-B", "1.1", teams=("North", "South"))
     season.play("C-D", "1.2", teams=("North", "East"))

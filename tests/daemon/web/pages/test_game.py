@@ -45,6 +45,8 @@ async def test_each_likely_move_has_its_odds_eval_and_line_and_the_odds_follow_t
         await site.publish(made_up.refined(GAME, 12, think_range_s=(10, 240)))
         page = await browse(site, "/#game0001", "viewer")
         await expect(page.locator(".search")).to_have_text("quick search")
+        await site.publish(made_up.judgement(GAME, 12))  # It searched deeper, so its score counts.
+        await expect(page.locator(".odds").last).to_have_text("Engine+1.2")
         await site.publish(made_up.analysis(GAME, 12, odds, lines, if_thinking=later))
         rows = page.locator(".candidates li")
         await expect(rows).to_have_text(["Qb370%+1.27.Qb3 Qe7 8.Qxb7", "O-Oengine20%+1.67.O-O Be7"])
