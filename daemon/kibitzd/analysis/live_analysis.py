@@ -12,8 +12,8 @@ from kibitzd.analysis.position_analyser import PositionAnalyser
 from kibitzd.analysis.positions import (
     FIRST,
     PlayedMove,
-    Position,
     PositionChain,
+    PositionState,
     logging_failures,
 )
 from kibitzd.analysis.scheduler import Priority, SearchScheduler
@@ -81,7 +81,7 @@ class LiveAnalysis:
             if isinstance(change, Moved | Corrected | Ended | GameAbandoned):
                 self._leave_position(game_id)
             match self._chain.add(change):
-                case Position() as position if self._tracker.is_current(change):
+                case PositionState() as position if self._tracker.is_current(change):
                     self._enter_position(position)
                 case PlayedMove() as move:
                     self._last_moves[game_id] = move
@@ -104,14 +104,14 @@ class LiveAnalysis:
         if board := self._boards.pop(game_id, None):
             board.cancel()
 
-    def _enter_position(self, position: Position) -> None:
+    def _enter_position(self, position: PositionState) -> None:
         change = position.change
         search, order = partial(position.search, FIRST), not self._tracker.is_featured(change)
         first = self._scheduler.submit(search, Priority.FIRST, order)
         self._boards[change.game.id] = _Board(first, self._start(self._think(position, first)))
         self._unrefined.add(change.game.id)
 
-    async def _think(self, position: Position, first_search: asyncio.Future[Search]) -> None:
+    async def _think(self, position: PositionState, first_search: asyncio.Future[Search]) -> None:
         analyser, change = self._positions, position.change
         with logging_failures(change):
             await first_search
@@ -123,7 +123,7 @@ class LiveAnalysis:
             for nodes in analyser.limit.steps(change.turn) if position.latest else ():
                 await self._deepen(position, nodes)
 
-    async def _deepen(self, position: Position, nodes: int) -> None:
+    async def _deepen(self, position: PositionState, nodes: int) -> None:
         analyser, change = self._positions, position.change
         featured = self._tracker.is_featured(change)
         priority = Priority.FEATURED if featured else Priority.BOARDS
@@ -136,7 +136,7 @@ class LiveAnalysis:
         if move and move.is_searched(nodes) and nodes in self._moves.deep_steps(move):
             await self._assess(move, nodes, *rank)
 
-    async def _preview(self, position: Position) -> None:
+    async def _preview(self, position: PositionState) -> None:
         if preview := self._positions.preview(position):
             order = not self._tracker.is_featured(position.change)
             found = await self._scheduler.submit(preview, Priority.CONFIRM, order)

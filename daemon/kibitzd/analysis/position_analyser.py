@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from kibitzd.analysis.messages import Analysed, FlagWithdrawn, ProspectFound, place
-from kibitzd.analysis.positions import FIRST, Position
+from kibitzd.analysis.positions import FIRST, PositionState
 from kibitzd.tracking.messages import Change
 from kibitzd_models.brilliance.detector import BrillianceDetector, Brilliancy, PositionPreview
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
@@ -33,7 +33,7 @@ class PositionAnalyser:
     engine_name: str
     top_moves: int
 
-    def add_odds(self, position: Position) -> None:
+    def add_odds(self, position: PositionState) -> None:
         """Does nothing until the position has its intuition and its first search."""
         intuition, search = position.intuition, position.searches.get(FIRST)
         if intuition and search and not position.latest:
@@ -41,7 +41,7 @@ class PositionAnalyser:
             refined = self.bundles[intuition.model].refine(turn, forecast, search)
             position.latest = AnalysedPosition(turn, forecast, refined, search)
 
-    def refine(self, position: Position) -> list[Change]:
+    def refine(self, position: PositionState) -> list[Change]:
         """The refined prediction, if the model has a refiner."""
         self.add_odds(position)
         intuition, latest = position.intuition, position.latest
@@ -55,7 +55,7 @@ class PositionAnalyser:
             replace(intuition, forecast=latest.refined, refined=True, best=best, outlook=outlook)
         ]
 
-    def search_step(self, position: Position, nodes: int, searcher: Searcher) -> Analysed:
+    def search_step(self, position: PositionState, nodes: int, searcher: Searcher) -> Analysed:
         intuition = position.intuition
         assert intuition
         heads, turn = self.bundles[intuition.model].heads, intuition.turn
@@ -72,7 +72,7 @@ class PositionAnalyser:
             heads.outlook(turn, forecast, step),
         )
 
-    def record_step(self, position: Position, analysed: Analysed) -> Iterator[Change]:
+    def record_step(self, position: PositionState, analysed: Analysed) -> Iterator[Change]:
         assert position.latest
         step = analysed.step
         position.searches[step.nodes] = step.search[-1:]
@@ -85,13 +85,13 @@ class PositionAnalyser:
                     position.at_opportunity = None
                 yield FlagWithdrawn(*place(analysed), analysed.plies + 1, kind)
 
-    def preview(self, position: Position) -> Callable[[Searcher], PositionPreview] | None:
+    def preview(self, position: PositionState) -> Callable[[Searcher], PositionPreview] | None:
         """The search that confirms a brilliancy or a trap, if the position may hold one."""
         if self.limit.confirms and position.latest:
             return self.detector.preview(position.latest)
         return None
 
-    def record_preview(self, position: Position, preview: PositionPreview) -> Iterator[Change]:
+    def record_preview(self, position: PositionState, preview: PositionPreview) -> Iterator[Change]:
         found: dict[FlagType, Brilliancy | Trap | None]
         found = {"opportunity": preview.brilliancy, "trap": preview.trap}
         for kind, flag in found.items():

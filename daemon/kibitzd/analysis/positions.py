@@ -25,7 +25,7 @@ log = structlog.get_logger()
 FIRST = 0  # stands for the first search, among the steps' node budgets
 
 
-class Position(msgspec.Struct, gc=False):
+class PositionState(msgspec.Struct, gc=False):
     change: Change
     intuition: Predicted | None = None
     # The first search in full, and the last depth of each step.
@@ -46,8 +46,8 @@ class Position(msgspec.Struct, gc=False):
 
 class PlayedMove(msgspec.Struct, gc=False):
     change: Moved
-    before: Position
-    after: Position
+    before: PositionState
+    after: PositionState
     judgement: Judgement | None = None  # as it was last announced
     judged_at: int | None = None  # the deepest step at which judging has finished
     flag: FlagType | None = None
@@ -64,20 +64,20 @@ class PositionChain:
     """Follows each game's changes, to link every move with the positions on either side of it."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, Position] = {}
+        self._latest: dict[str, PositionState] = {}
 
-    def add(self, change: Change) -> Position | PlayedMove | None:
+    def add(self, change: Change) -> PositionState | PlayedMove | None:
         """The position that an intuition is about, or the move that was played."""
         game_id = change.game.id
         latest = self._latest.get(game_id)
         match change:
             case Predicted(refined=False):
                 if latest is None or latest.change.plies != change.plies:
-                    latest = self._latest[game_id] = Position(change)
+                    latest = self._latest[game_id] = PositionState(change)
                 latest.intuition = change
                 return latest
             case Moved():
-                after = self._latest[game_id] = Position(change)
+                after = self._latest[game_id] = PositionState(change)
                 if latest and latest.change.plies == change.plies - 1:
                     return PlayedMove(change, latest, after)
             case Corrected() | Ended() | GameAbandoned():

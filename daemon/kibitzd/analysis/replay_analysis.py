@@ -10,8 +10,8 @@ from kibitzd.analysis.position_analyser import PositionAnalyser
 from kibitzd.analysis.positions import (
     FIRST,
     PlayedMove,
-    Position,
     PositionChain,
+    PositionState,
     logging_failures,
 )
 from kibitzd.analysis.scheduler import Priority, SearchScheduler
@@ -41,7 +41,7 @@ class ReplayAnalysis:
         # Positions first, as a move is judged from the positions on either side of it.
         async with asyncio.TaskGroup() as tasks:
             for index, subject in enumerate(subjects):
-                if isinstance(subject, Position):
+                if isinstance(subject, PositionState):
                     tasks.create_task(self._analyse(subject, said[index]))
         async with asyncio.TaskGroup() as tasks:
             for index, subject in enumerate(subjects):
@@ -49,7 +49,7 @@ class ReplayAnalysis:
                     tasks.create_task(self._judge(subject, said[index]))
         return [change for some in said.values() for change in some]
 
-    async def _analyse(self, position: Position, said: list[Change]) -> None:
+    async def _analyse(self, position: PositionState, said: list[Change]) -> None:
         analyser = self._positions
         with logging_failures(position.change):
             await self._run(partial(position.search, FIRST))

@@ -4,7 +4,7 @@ from functools import partial
 
 from kibitzd.analysis.messages import Predicted
 from kibitzd.analysis.position_analyser import PositionAnalyser
-from kibitzd.analysis.positions import FIRST, Position
+from kibitzd.analysis.positions import FIRST, PositionState
 from kibitzd.analysis.scheduler import Priority, SearchScheduler
 from kibitzd.tracking.messages import Change
 from kibitzd_models.engine.ladder import SearchLimit
@@ -14,7 +14,7 @@ async def search_once(
     scheduler: SearchScheduler, analyser: PositionAnalyser, intuition: Predicted, step: int
 ) -> list[Change]:
     """The refined prediction and, from `step` 1 on, the analysis at that step of the ladder."""
-    position = Position(intuition, intuition)
+    position = PositionState(intuition, intuition)
     await scheduler.submit(partial(position.search, FIRST), Priority.FEATURED)
     found = analyser.refine(position)
     for nodes in SearchLimit().steps(intuition.turn)[:step][-1:]:

@@ -1,11 +1,11 @@
 """Compares each report with what was known of the game, and yields what is new."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import chess
 import structlog
+from cachetools import FIFOCache
 
 from kibitzd.tracking.game_history import GameHistory
 from kibitzd.tracking.messages import (
@@ -73,7 +73,7 @@ class Tracker:
         self._recall = recall
         self.featured: str | None = None  # by the operator
         self._running: dict[str, _TrackedGame] = {}
-        self._finished: OrderedDict[str, _TrackedGame] = OrderedDict()
+        self._finished = FIFOCache[str, _TrackedGame](_FINISHED_KEPT)
 
     def __len__(self) -> int:
         return len(self._running)
@@ -147,8 +147,6 @@ class Tracker:
                 )  # without its clocks, which are large
             self._running.pop(game_id, None)
             self._finished[game_id] = tracked
-            if len(self._finished) > _FINISHED_KEPT:
-                self._finished.popitem(last=False)
         else:
             self._finished.pop(game_id, None)
             self._running[game_id] = tracked

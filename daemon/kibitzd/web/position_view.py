@@ -21,7 +21,7 @@ class LikelyMove(msgspec.Struct, gc=False):
     line: Sequence[str]
 
 
-class OddsAfter(msgspec.Struct, gc=False):
+class ShownOddsAfter(msgspec.Struct, gc=False):
     after_s: float
     moves: list[LikelyMove]
 
@@ -34,7 +34,7 @@ class PredictionView(msgspec.Struct, gc=False):
     outcome: events.Outcome
     p_mistake: float | None
     moves: list[LikelyMove]
-    if_thinking: list[OddsAfter]
+    if_thinking: list[ShownOddsAfter]
 
     def moves_after(self, thought_s: float | None) -> list[LikelyMove]:
         """The likely moves once the player has thought that long."""
@@ -97,7 +97,7 @@ def prediction_view(position_events: Sequence[events.Event]) -> PredictionView |
         odds.outcome,
         odds.p_mistake,
         described(odds.moves),
-        [OddsAfter(row.after_s, described(row.moves)) for row in odds.if_thinking or ()],
+        [ShownOddsAfter(row.after_s, described(row.moves)) for row in odds.if_thinking or ()],
     )
 
 

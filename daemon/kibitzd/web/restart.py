@@ -19,13 +19,13 @@ RECENT_S = 12 * 3600
 _MAX_RECENT_EVENTS, _MAX_MILESTONES, _MAX_UNFINISHED = 150_000, 20_000, 2000
 
 
-class History(NamedTuple):
+class EventsToReplay(NamedTuple):
     results: Sequence[events.GameEvent]  # how older games began and ended, for the standings
     rows: list[JournalRow]  # every event of each game that is recent or unfinished
     trimmed: list[JournalRow]  # the first of those rows, which the journal no longer has
 
 
-def read_history(folder: Path, journal: JournalCursor, last_seq: int, now: float) -> History:
+def read_history(folder: Path, journal: JournalCursor, last_seq: int, now: float) -> EventsToReplay:
     """Leaves the cursor at the journal's end."""
     seqs = range(max(journal.first_seq(), last_seq - _MAX_RECENT_EVENTS), last_seq + 1)
     first_recent = seqs.start + bisect_left(
@@ -50,7 +50,7 @@ def read_history(folder: Path, journal: JournalCursor, last_seq: int, now: float
     shown |= {row.game for row in trimmed if row.game}
     earlier = journal.of_games(shown, range(since, first_recent), list(events.TYPES))
     results = [event for event in older if event.game not in shown]
-    return History(results, trimmed + earlier + recent, trimmed)
+    return EventsToReplay(results, trimmed + earlier + recent, trimmed)
 
 
 @lru_cache(maxsize=16)

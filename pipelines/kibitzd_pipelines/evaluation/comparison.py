@@ -7,7 +7,7 @@ import numpy as np
 
 from kibitzd_models.arrays import Array
 from kibitzd_models.errors import InputError
-from kibitzd_pipelines.evaluation.paired import HEADERS, LEGEND, Standing, standings
+from kibitzd_pipelines.evaluation.paired import HEADERS, LEGEND, ModelScore, standings
 from kibitzd_pipelines.evaluation.scoring import FIRST_SCORED_PLY, MIN_CLOCK_S, STAGES
 from kibitzd_pipelines.evaluation.summary import Summary, summarise
 from kibitzd_pipelines.text_table import text_table
@@ -18,7 +18,7 @@ class ModelComparison(msgspec.Struct):
     games: int
     positions: int
     left_out: int  # positions that would have been scored, had every model predicted them
-    stages: dict[str, list[Standing]]  # The first of each stage is its baseline.
+    stages: dict[str, list[ModelScore]]  # The first of each stage is its baseline.
     summaries: list[Summary]
 
 

@@ -15,7 +15,7 @@ HEADERS = ("top-1 %", "difference", "log loss", "difference")
 LEGEND = "± gives a 95% interval, and * marks one that excludes 0."
 
 
-class Standing(msgspec.Struct):
+class ModelScore(msgspec.Struct):
     """The differences are from the baseline's figures, and so are null for the baseline."""
 
     model: str
@@ -36,13 +36,13 @@ class Standing(msgspec.Struct):
 
 def standings(
     models: Sequence[str], positions: Array, hits: Array, losses: Array
-) -> list[Standing]:
+) -> list[ModelScore]:
     """`positions` has a count for each game; the others have a row of sums for each model.
 
     The first model is the baseline.
     """
     return [
-        Standing(
+        ModelScore(
             model,
             mean_by_game(hits[row], positions),
             mean_by_game(losses[row], positions),

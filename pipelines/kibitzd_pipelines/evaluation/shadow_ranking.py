@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 import msgspec
 import numpy as np
 
-from kibitzd_pipelines.evaluation.paired import HEADERS, LEGEND, Standing, standings
+from kibitzd_pipelines.evaluation.paired import HEADERS, LEGEND, ModelScore, standings
 from kibitzd_pipelines.monitors.scoreboard import GameScore, SharedPositions
 from kibitzd_pipelines.text_table import text_table
 
@@ -14,7 +14,7 @@ _Key = tuple[str, str, str]  # window, rating and speed; "all" where it is not s
 _Games = dict[str, list[SharedPositions]]
 
 
-class Ranking(msgspec.Struct):
+class ModelRanking(msgspec.Struct):
     window: str
     rating: str
     speed: str
@@ -22,12 +22,12 @@ class Ranking(msgspec.Struct):
     moves: int
     coverage: float  # their share of the main model's moves, in the games that had a shadow
     main: str
-    models: list[Standing]  # the lowest log loss first
+    models: list[ModelScore]  # the lowest log loss first
 
 
 def rankings(
     scores: Iterable[GameScore], window_chars: int, shadows: Collection[str] = ()
-) -> Iterator[Ranking]:
+) -> Iterator[ModelRanking]:
     """Overall, and then by window, by speed and by rating.
 
     With `shadows`, only those whose names begin with one of them are ranked.
@@ -47,7 +47,7 @@ def rankings(
                 yield _ranking(key, groups[key], models)
 
 
-def render(ranked: Iterable[Ranking]) -> Iterator[str]:
+def render(ranked: Iterable[ModelRanking]) -> Iterator[str]:
     rows = []
     for ranking in ranked:
         parts = (ranking.window, ranking.speed, ranking.rating)
@@ -74,7 +74,7 @@ def _line_ups(games: _Games, prefixes: tuple[str, ...]) -> list[tuple[str, ...]]
     return sorted(a for a in seen if len(a) > 1 and not any(set(a) < set(b) for b in seen))
 
 
-def _ranking(key: _Key, games: _Games, models: tuple[str, ...]) -> Ranking:
+def _ranking(key: _Key, games: _Games, models: tuple[str, ...]) -> ModelRanking:
     totals, offered = np.zeros((len(games), len(models), 3)), 0
     for row, parts in enumerate(games.values()):
         for part in parts:
@@ -85,4 +85,4 @@ def _ranking(key: _Key, games: _Games, models: tuple[str, ...]) -> Ranking:
     moves, hits, losses = totals[totals[:, 0, 0] > 0].T
     ranked = sorted(standings(models, moves[0], hits, losses), key=lambda one: one.log_loss.value)
     count = int(moves[0].sum())
-    return Ranking(*key, len(moves[0]), count, round(count / offered, 4), models[0], ranked)
+    return ModelRanking(*key, len(moves[0]), count, round(count / offered, 4), models[0], ranked)

@@ -32,7 +32,7 @@ _ALLOWANCE, _ALLOWANCE_WITH_TOKEN = 9, 110  # of the 10 and 120 descriptions a m
 _Id = Annotated[str, msgspec.Meta(pattern=r"^\w{1,20}$")]
 
 
-class Round(msgspec.Struct, rename="camel"):
+class BroadcastRound(msgspec.Struct, rename="camel"):
     id: str = ""
     ongoing: bool = False
     finished: bool = False
@@ -58,15 +58,15 @@ class _Description(msgspec.Struct):
 
     tour: _Tournament = msgspec.field(default_factory=_Tournament)
     group: _Group | str | None = None
-    round: Round | None = None
-    rounds: list[Round] = []
+    round: BroadcastRound | None = None
+    rounds: list[BroadcastRound] = []
 
 
 class _Top(msgspec.Struct):
     active: list[_Description] = []
 
 
-def event_is_over(rounds: list[Round]) -> bool:
+def event_is_over(rounds: list[BroadcastRound]) -> bool:
     """Whether each round has finished, or was evidently never played."""
     ends_ms = [one.finished_at or one.starts_at or 0 for one in rounds if one.over]
     if not ends_ms or any(one.ongoing for one in rounds):
@@ -80,7 +80,7 @@ class BroadcastDirectory:
 
     def __init__(self, lichess: LichessClient) -> None:
         self._lichess = lichess
-        self._rounds = LRUCache[str, list[Round]](_REMEMBERED)  # by tournament
+        self._rounds = LRUCache[str, list[BroadcastRound]](_REMEMBERED)  # by tournament
         self._sections = LRUCache[str, list[str]](_REMEMBERED)  # by group, the stalest first
         self._group_ids = LRUCache[str, str | None](_REMEMBERED)  # by name
         self._asked_at = deque[float](
@@ -92,12 +92,12 @@ class BroadcastDirectory:
         """As far as is known. A group's address has the form of a tournament's."""
         return event_id in self._sections
 
-    def known_rounds(self, event_id: str) -> list[Round]:
+    def known_rounds(self, event_id: str) -> list[BroadcastRound]:
         """As Lichess last described them, which may be long ago."""
         sections = self._sections.get(event_id, [event_id])
         return [one for section in sections for one in self._rounds.get(section, ())]
 
-    async def round(self, round_id: str) -> Round | None:
+    async def round(self, round_id: str) -> BroadcastRound | None:
         """Raises `Refused` if there is no such round, as the next one does for an event."""
         description = await self._describe(f"-/-/{round_id}")
         return description.round if description else None

@@ -13,7 +13,11 @@ from kibitzd.sources import health
 from kibitzd.sources.backoff import Backoff
 from kibitzd.sources.http import Refused, Unavailable
 from kibitzd.sources.ingest import Ingest
-from kibitzd.sources.lichess.broadcast_directory import BroadcastDirectory, Round, event_is_over
+from kibitzd.sources.lichess.broadcast_directory import (
+    BroadcastDirectory,
+    BroadcastRound,
+    event_is_over,
+)
 from kibitzd.sources.lichess.broadcast_games import (
     PGN_END,
     BroadcastGames,
@@ -72,7 +76,7 @@ class BroadcastSource:
         self._games = BroadcastGames(
             ingest, target.source, wanted, None if self._is_event else self._id
         )
-        self._rounds: list[Round] | None = None  # as last described in full
+        self._rounds: list[BroadcastRound] | None = None  # as last described in full
         self._described = False  # whether the last attempt at that succeeded
         self._refusal: Refused | None = None  # of that attempt
         self._is_group = self._asked_about_group = directory.is_group(self._id)
@@ -149,7 +153,7 @@ class BroadcastSource:
     # The rounds' description, which the games never wait for.
 
     @property
-    def _known_rounds(self) -> list[Round]:
+    def _known_rounds(self) -> list[BroadcastRound]:
         return self._directory.known_rounds(self._id) if self._is_event else []
 
     async def _refresh(self) -> None:
@@ -165,7 +169,7 @@ class BroadcastSource:
         if self._described or not self._is_event:
             health.caught_up()
 
-    async def _describe(self) -> list[Round] | None:
+    async def _describe(self) -> list[BroadcastRound] | None:
         if not self._is_event:
             return [found] if (found := await self._directory.round(self._id)) else None
         if self._is_group and not self._directory.is_group(self._id):
@@ -177,7 +181,7 @@ class BroadcastSource:
                 return None
         return self._known_rounds if await self._directory.refresh(self._id) else None
 
-    def _missed_rounds(self, rounds: list[Round]) -> list[str]:
+    def _missed_rounds(self, rounds: list[BroadcastRound]) -> list[str]:
         """Finished rounds of which the event's stream may have left something out."""
         over = [one for one in rounds if one.over]
         if self._rounds is not None:  # In an outage, a whole round may even have come and gone.
@@ -295,5 +299,5 @@ class BroadcastSource:
         self._games.record_download(round_id)
 
 
-def _ongoing(rounds: list[Round]) -> set[str]:
+def _ongoing(rounds: list[BroadcastRound]) -> set[str]:
     return {one.id for one in rounds if one.ongoing}

@@ -24,7 +24,7 @@ from kibitzd_pipelines.events.transcript import Transcript
 _GLYPHS = {"inaccuracy": "?!", "mistake": "?", "blunder": "??"}
 
 
-class PlayedMove(msgspec.Struct, kw_only=True):
+class HistoryRow(msgspec.Struct, kw_only=True):
     ply: int
     uci: str
     san: str
@@ -53,7 +53,7 @@ def events_by_ply(transcript: Transcript) -> dict[int, list[PlyEvent]]:
     return by_ply
 
 
-def played_moves(transcript: Transcript, *, with_legal_moves: bool) -> list[PlayedMove]:
+def played_moves(transcript: Transcript, *, with_legal_moves: bool) -> list[HistoryRow]:
     by_ply, played = events_by_ply(transcript), []
     fen, chess960 = transcript.header.start_fen, transcript.header.variant == CHESS960
     for move in transcript.moves:
@@ -64,7 +64,7 @@ def played_moves(transcript: Transcript, *, with_legal_moves: bool) -> list[Play
         listed = {one.uci: one.p for one in prediction.moves} if prediction else {}
         is_intuition = prediction is not None and prediction.stage == "intuition"
         glyph = _GLYPHS.get((judgement and judgement.mark) or "", "")
-        entry = PlayedMove(
+        entry = HistoryRow(
             ply=move.ply,
             uci=move.uci,
             san=move.san,
@@ -99,7 +99,7 @@ def first_ply_out_of_book(game: Game, book: OpeningBook) -> int | None:
     return known + 1 if known < min(len(game.moves), BOOK_PLIES) else None
 
 
-def _add_judgement(entry: PlayedMove, judgement: events.Judgement) -> None:
+def _add_judgement(entry: HistoryRow, judgement: events.Judgement) -> None:
     entry.white_cp, entry.white_mate = judgement.white_cp, judgement.white_mate
     entry.white_chance = white_chance(judgement, entry.fen)
     entry.win_chance_lost, entry.best_san = judgement.win_chance_lost, judgement.best_san

@@ -6,7 +6,7 @@ from statistics import fmean, harmonic_mean
 from typing import Any
 
 from kibitzd.web.formatting import numbered
-from kibitzd.web.game_view.history import PlayedMove
+from kibitzd.web.game_view.history import HistoryRow
 
 _LISTED = 3
 # The engine's choice counts among a game's best moves if people find it less often than this.
@@ -14,7 +14,7 @@ _HARD_TO_FIND_P = 0.3
 _MIN_JUDGED_SHARE = 0.5
 
 
-def recap(moves: Sequence[PlayedMove], left_book_ply: int | None) -> dict[str, Any]:
+def recap(moves: Sequence[HistoryRow], left_book_ply: int | None) -> dict[str, Any]:
     errors = [move for move in moves if move.mark.startswith("?")]
     errors.sort(key=lambda move: -(move.win_chance_lost or 0))
     finds = [move for move in moves[(left_book_ply or 1) - 1 :] if _is_a_find(move)]
@@ -37,12 +37,12 @@ def accuracy(losses: Sequence[float]) -> float:
     return round((fmean(scores) + harmonic_mean(scores)) / 2, 1)
 
 
-def _is_a_find(move: PlayedMove) -> bool:
+def _is_a_find(move: HistoryRow) -> bool:
     is_hard = move.prediction is not None and (move.p or 0) < _HARD_TO_FIND_P
     return move.mark == "!!" or (move.san == move.best_san and is_hard)
 
 
-def _side_recap(moves: Sequence[PlayedMove]) -> dict[str, Any]:
+def _side_recap(moves: Sequence[HistoryRow]) -> dict[str, Any]:
     losses = [move.win_chance_lost for move in moves if move.win_chance_lost is not None]
     timed = [move for move in moves if move.think_s is not None]
     longest = max(timed, key=lambda move: move.think_s or 0, default=None)
@@ -57,10 +57,10 @@ def _side_recap(moves: Sequence[PlayedMove]) -> dict[str, Any]:
     }
 
 
-def _in_order(moves: Sequence[PlayedMove]) -> list[dict[str, Any]]:
+def _in_order(moves: Sequence[HistoryRow]) -> list[dict[str, Any]]:
     return [_brief(move) for move in sorted(moves, key=lambda move: move.ply)]
 
 
-def _brief(move: PlayedMove) -> dict[str, Any]:
+def _brief(move: HistoryRow) -> dict[str, Any]:
     fields = "ply", "mark", "p", "think_s", "white_cp", "white_mate", "win_chance_lost", "best_san"
     return {"move": numbered(move.san, move.fen), **{name: getattr(move, name) for name in fields}}

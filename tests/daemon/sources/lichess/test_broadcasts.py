@@ -6,7 +6,7 @@ import pytest
 
 from kibitzd.sources.http import read_messages
 from kibitzd.sources.lichess import broadcast_games
-from kibitzd.sources.lichess.broadcast_directory import Round, event_is_over
+from kibitzd.sources.lichess.broadcast_directory import BroadcastRound, event_is_over
 from kibitzd_models.game import Pool
 from kibitzd_pipelines.storage.archive import Archive
 from support.daemon import standing_moves, until
@@ -301,16 +301,16 @@ async def test_a_past_event_with_an_unplayed_round_gives_its_games(watch, liches
 @pytest.mark.parametrize(
     ("ended", "last_round", "over"),
     [
-        (30, Round(starts_at=days_ago(29)), True),
-        (30, Round(), True),
-        (30, Round(starts_at=days_ago(-1)), False),
-        (30, Round(starts_at=days_ago(0.1)), False),
-        (30, Round(starts_at=days_ago(29), ongoing=True), False),
-        (1.8, Round(), False),
+        (30, BroadcastRound(starts_at=days_ago(29)), True),
+        (30, BroadcastRound(), True),
+        (30, BroadcastRound(starts_at=days_ago(-1)), False),
+        (30, BroadcastRound(starts_at=days_ago(0.1)), False),
+        (30, BroadcastRound(starts_at=days_ago(29), ongoing=True), False),
+        (1.8, BroadcastRound(), False),
     ],
 )
 def test_a_round_is_waited_for_unless_it_is_long_overdue(ended, last_round, over):
-    assert event_is_over([Round(finished_at=days_ago(ended)), last_round]) == over
+    assert event_is_over([BroadcastRound(finished_at=days_ago(ended)), last_round]) == over
 
 
 async def test_a_new_round_s_empty_chapter_is_no_game_but_a_pairing_is(watch, lichess):
