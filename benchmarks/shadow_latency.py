@@ -14,8 +14,8 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from daemon_process import rigged
-from live_games import Crowd
+from daemon_process import running_daemon
+from live_games import LiveGames
 from live_play import spread
 
 from kibitzd_models.io.game_files import read_games
@@ -25,15 +25,15 @@ GAMES, MOVES_PER_S = 200, 50
 
 async def run(games, seconds, shadows):
     """The main model's delays, and what the shadow did meanwhile."""
-    async with rigged(engine=False, shadow=shadows) as rig:
-        await (crowd := Crowd(rig, games)).seat(GAMES)
-        await rig.hears(crowd.moves)
-        before = await rig.metrics()
-        await crowd.play(MOVES_PER_S, seconds)
-        await rig.hears(crowd.moves)
-        after = await rig.metrics()
+    async with running_daemon(engine=False, shadow=shadows) as daemon:
+        await (live := LiveGames(daemon, games)).start(GAMES)
+        await daemon.wait_for_moves(live.moves)
+        before = await daemon.metrics()
+        await live.play(MOVES_PER_S, seconds)
+        await daemon.wait_for_moves(live.moves)
+        after = await daemon.metrics()
         done = {name: after[name] - before[name] for name in after if name.startswith("shadow_")}
-        return rig.late_s["intuition"], done
+        return daemon.late_s["intuition"], done
 
 
 def main():

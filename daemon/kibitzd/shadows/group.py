@@ -13,6 +13,8 @@ from kibitzd.shadows.shadow import Shadow
 from kibitzd.tracking.messages import Change
 
 log = structlog.get_logger()
+# A poll may bring a few moves at once. More than that is the past of a game that was joined late.
+_MAX_PLIES_BEHIND = 6
 
 
 class ShadowGroup:
@@ -40,8 +42,8 @@ class ShadowGroup:
                 await shadow.stop()
 
     def offer(self, batch: Sequence[Change]) -> None:
-        """Queues the positions of running games that the main model has just predicted."""
-        if self._shadows and (live := [c for c in batch if _is_intuition(c) and not c.game.over]):
+        """Queues the live positions that the main model has just predicted."""
+        if self._shadows and (live := [c for c in batch if _is_intuition(c) and _is_live(c)]):
             for shadow in self:
                 shadow.offer(live)
 
@@ -67,3 +69,7 @@ class ShadowGroup:
 
 def _is_intuition(change: Change) -> bool:
     return isinstance(change, Predicted) and not change.refined
+
+
+def _is_live(change: Change) -> bool:
+    return not change.game.over and len(change.game.moves) - change.plies <= _MAX_PLIES_BEHIND

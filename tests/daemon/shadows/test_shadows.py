@@ -5,9 +5,12 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
+from kibitzd.analysis.messages import Predicted
 from kibitzd.config import Settings
 from kibitzd.shadows import process
 from kibitzd.shadows import shadow as shadow_module
+from kibitzd.shadows.group import ShadowGroup
+from kibitzd.shadows.shadow import Shadow
 from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd.web.journal_view import JournalView
 from support.daemon import BRISK, journalled, running, until
@@ -89,3 +92,16 @@ async def test_a_failing_shadow_is_shed_and_delays_nothing(
             )
             await until(lambda: shadow.predicted > 10)
     assert shadow.shed >= 6 and any("shadow" in entry["event"] for entry in logs)
+
+
+def test_only_live_positions_are_offered(monkeypatch):
+    offered, game = [], game_of(random_script(1, 30).pgn())
+    monkeypatch.setattr(Shadow, "offer", lambda _, positions: offered.extend(positions))
+    ShadowGroup(Settings(shadow=[FIRST, FIRST])).offer(
+        [
+            Predicted(known, FEED, plies, None, "main", False, refined)
+            for known, refined in ((game.cut(20), False), (game.cut(20), True), (game, False))
+            for plies in range(len(known.moves) + 1)
+        ]
+    )
+    assert [position.plies for position in offered] == list(range(14, 21))
