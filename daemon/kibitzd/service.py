@@ -32,13 +32,13 @@ from kibitzd_models.engine.pool import EnginePool
 from kibitzd_models.failures import FailureCounter
 from kibitzd_models.game import Game
 from kibitzd_models.predictors.bundle import ModelBundle
-from kibitzd_models.predictors.registry import load_classifier, reference_model
 from kibitzd_models.predictors.scorer.opening_book import position_keys
 from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_models.rules.fast_board import FastBoard
 from kibitzd_models.rules.notation import has_legal_move
 from kibitzd_pipelines.events import Event
+from kibitzd_pipelines.fitted_set import FittedSet
 from kibitzd_pipelines.storage.journal import Journal
 
 Source = Callable[[Ingest], Awaitable[object]]
@@ -69,13 +69,16 @@ class Service:
         self.listeners: list[Callable[[], object]] = []
         self._bundles: dict[str, ModelBundle] = {}  # every one that has been in use, by name
         self.switch_to(bundle)
-        self.personalizer = Personalizer(ProfileStore(settings.profiles))
+        self.fitted = FittedSet.load(settings.heads_folder)
+        self.fitted.warn_of_mismatches(*((bundle, pool.engine_name) if pool else (None, None)))
+        self.personalizer = Personalizer(ProfileStore(settings.profiles), self.fitted.reference)
         self.personalizer.refresh()
         examining = bool(pool and settings.fair_play)
         self.recorder = Recorder(
             settings,
             journal,
             self.personalizer,
+            self.fitted.thresholds,
             self._announce,
             self.timer,
             self._bundles,
@@ -165,8 +168,8 @@ class Service:
         settings = self.settings
         effort = settings.effort or ("normal" if self._exhaustive else None)
         limit = SearchLimit.of(effort) if effort else SearchLimit()
-        classifier = load_classifier(settings.heads_folder)
-        detector = BrillianceDetector(reference_model().scorer, classifier, pool.engine_name)
+        scorer, classifier = self.fitted.reference.scorer, self.fitted.classifier
+        detector = BrillianceDetector(scorer, classifier, pool.engine_name)
         return (
             PositionAnalyser(self._bundles, detector, limit, pool.engine_name, settings.top_moves),
             MoveAnalyser(detector, limit),
@@ -181,7 +184,7 @@ class Service:
         analysis_queue = self.recorder.analysis_queue
         if self.pool and self.scheduler and analysis_queue is not None:
             searcher = self.pool.search if self._exhaustive else FairShareSearcher(self.scheduler)
-            examiner = create_examiner(self.settings, searcher, self.pool.engine_name)
+            examiner = create_examiner(self.settings, self.fitted, searcher, self.pool.engine_name)
             yield AssistanceWorker(examiner, analysis_queue).run(
                 partial(self.in_worker, analysis_queue.next),
                 lambda case, evidence: self.in_worker(self.recorder.complete, case, evidence),

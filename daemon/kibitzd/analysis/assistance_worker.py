@@ -10,14 +10,13 @@ from cachetools import FIFOCache
 from kibitzd import __version__
 from kibitzd.config import Settings
 from kibitzd.sources.player_list import chosen_players
-from kibitzd_models.assistance.detector import AssistanceDetector
 from kibitzd_models.engine.stockfish import Searcher
 from kibitzd_models.errors import EngineError
-from kibitzd_models.predictors.registry import reference_model
 from kibitzd_pipelines.events import Evidence
 from kibitzd_pipelines.fair_play.evidence import PlayerGame
 from kibitzd_pipelines.fair_play.examiner import Examiner, MoveCache
 from kibitzd_pipelines.fair_play.ratings import Rating, fallback_ratings
+from kibitzd_pipelines.fitted_set import FittedSet
 from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue, QueuedGame
 
 log = structlog.get_logger()
@@ -27,18 +26,16 @@ RETRY_S = 30
 
 
 def create_examiner(
-    settings: Settings, searcher: Searcher, engine: str, ratings: Mapping[str, Rating] | None = None
+    settings: Settings,
+    fitted: FittedSet,
+    searcher: Searcher,
+    engine: str,
+    ratings: Mapping[str, Rating] | None = None,
 ) -> Examiner:
     """Missing ratings come from `ratings`, or without that from the list of players."""
-    model, detector = reference_model(), AssistanceDetector.load(settings.heads_folder)
-    if detector.network != model.network_version:
-        log.warning(
-            "the detector of assistance was fitted to another network, so it states no error rate",
-            fix="kibitzd refit --assistance GAMES",
-        )
     if ratings is None:
         ratings = fallback_ratings(chosen_players([], settings.players), {})
-    return Examiner(model, detector, searcher, engine, __version__, ratings)
+    return Examiner(fitted.reference, fitted.detector, searcher, engine, __version__, ratings)
 
 
 class AssistanceWorker:

@@ -7,7 +7,6 @@ from kibitzd.analysis.messages import Predicted
 from kibitzd.tracking.messages import Change, Corrected, Ended, GameAbandoned, HeadersChanged, Moved
 from kibitzd_models.game import Game, player_key
 from kibitzd_models.predictors.protocol import Forecast
-from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles.identity_scorer import IdentityScorer
 from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_models.profiles.observed_moves import ObservedMoves
@@ -110,7 +109,7 @@ class EvidenceCollector:
             )
         if turns := player_game.turns[identity_scorer.moves :]:
             missing = [turn for turn in turns if turn.plies not in state.forecasts]
-            again = reference_model().predict(missing)
+            again = self._personalizer.reference.predict(missing)
             state.forecasts.update(zip((turn.plies for turn in missing), again, strict=True))
             identity_scorer.add_moves(
                 ObservedMoves.of(turns, [state.forecasts.pop(turn.plies) for turn in turns])

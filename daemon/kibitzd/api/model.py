@@ -25,6 +25,7 @@ from kibitzd_models.predictors.device import cores
 from kibitzd_models.predictors.position import PoolName, Position
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.refiner.steps import likeliest
+from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_models.rules.notation import unpack
@@ -169,7 +170,7 @@ class Model:
                 "profiles are in a data folder; pass its path to load_model(data_dir=)"
             )
         self._personalizer = self._personalizer or Personalizer(
-            ProfileStore(self._settings.profiles)
+            ProfileStore(self._settings.profiles), reference_model()
         )
         self._personalizer.refresh()
         if not self._personalizer.profile_index.get(player_key(player)):

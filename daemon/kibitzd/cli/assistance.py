@@ -19,15 +19,19 @@ from kibitzd_models.predictors.registry import reference_model
 from kibitzd_pipelines.datasets.splits import HoldOut
 from kibitzd_pipelines.fair_play.examiner import Examiner
 from kibitzd_pipelines.fair_play.ratings import Rating
+from kibitzd_pipelines.fitted_set import FittedSet
 from kibitzd_pipelines.training.assistance.samples import Samples
 from kibitzd_pipelines.training.assistance.synthetic_help import NamedEngine, SampleExaminer
 
 
 def open_examiner(
-    settings: Settings, stack: ExitStack, ratings: Mapping[str, Rating] | None = None
+    settings: Settings,
+    fitted: FittedSet,
+    stack: ExitStack,
+    ratings: Mapping[str, Rating] | None = None,
 ) -> Examiner | None:
     if searches := open_searches(settings, stack):
-        return create_examiner(settings, searches.search, searches.engine_name, ratings)
+        return create_examiner(settings, fitted, searches.search, searches.engine_name, ratings)
     return None
 
 

@@ -27,6 +27,7 @@ COMMANDS = (
     "erase",
     "train",
     "retrain",
+    "refit",
     "eval",
 )
 _MODULE_NAMES = {"eval": "evaluate"}

@@ -18,6 +18,7 @@ from kibitzd_models.io.game_files import find_files, read_games
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import cores
 from kibitzd_models.predictors.registry import load_model
+from kibitzd_pipelines.fitted_set import FittedSet
 from kibitzd_pipelines.storage.archive import Archive
 from kibitzd_pipelines.training.promotion import resolve_auto
 
@@ -49,6 +50,11 @@ def open_model(settings: Settings) -> ModelBundle:
         torch.set_num_threads(1)  # Its matrices are too small to share; the cores go to Stockfish.
     bundle.warm_up()
     return bundle
+
+
+def open_fitted(settings: Settings) -> FittedSet:
+    (fitted := FittedSet.load(settings.heads_folder)).warn_of_mismatches(None, None)
+    return fitted
 
 
 def open_engines(settings: Settings, stack: ExitStack, default_size: int) -> EnginePool | None:

@@ -25,7 +25,7 @@ from kibitzd_pipelines.fair_play.evidence import PlayerGame
 from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
 from kibitzd_pipelines.fair_play.player_history import decode_player_history
 from kibitzd_pipelines.fair_play.published_alerts import is_known, record_alert
-from kibitzd_pipelines.fair_play.thresholds import load_thresholds
+from kibitzd_pipelines.fair_play.thresholds import Thresholds
 from kibitzd_pipelines.monitors.dispatch import MONITORED_TYPES, Monitors
 from kibitzd_pipelines.storage.analysis_queue import AnalysisQueue, QueuedGame
 from kibitzd_pipelines.storage.archive import Archive
@@ -47,6 +47,7 @@ class Recorder:
         settings: Settings,
         journal: Journal,
         personalizer: Personalizer,
+        thresholds: Thresholds,
         announce: Callable[[], None],
         timer: StageTimer,
         bundles: Mapping[str, ModelBundle],
@@ -65,7 +66,7 @@ class Recorder:
             self.analysis_queue = (
                 stack.enter_context(closing(AnalysisQueue(self._folder))) if examining else None
             )
-            thresholds, rate = load_thresholds(settings.heads_folder), false_alarm_rate(settings)
+            rate = false_alarm_rate(settings)
             fair_play = FairPlayMonitor(
                 monitor_store.player_histories, monitor_store.evidence, thresholds, rate
             )

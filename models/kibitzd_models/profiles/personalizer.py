@@ -14,7 +14,6 @@ from kibitzd_models.errors import KibitzError, ModelError
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.protocol import Forecast, Shortlist
-from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.predictors.scorer.predictor import Scorer
 from kibitzd_models.predictors.scorer.weights import ScorerWeights
 from kibitzd_models.profiles.builder import rebuild_profile
@@ -34,7 +33,8 @@ class PersonalForecast(NamedTuple):
 class Personalizer:
     """`refresh` may run in one thread while another uses the rest."""
 
-    def __init__(self, profile_store: ProfileStore) -> None:
+    def __init__(self, profile_store: ProfileStore, reference: ModelBundle) -> None:
+        self.reference = reference
         self.profile_index = ProfileIndex()
         self._profile_store = profile_store
         self._loaded: dict[tuple[Path, int], Profile | None] = {}
@@ -59,10 +59,10 @@ class Personalizer:
         profiles = {
             i: p for i, turn in enumerate(turns) if (p := profile_index.get(turn.mover.key))
         }
-        native = bundle.network_version == reference_model().network_version
+        native = bundle.network_version == self.reference.network_version
         usual = [forecasts[i] for i in profiles]
         if not native:
-            usual = reference_model().predict([turns[i] for i in profiles])
+            usual = self.reference.predict([turns[i] for i in profiles])
         tuned = self._fine_tuned(turns, profiles) if native else {}
         personal = {}
         for (index, profile), anyone in zip(profiles.items(), usual, strict=True):
@@ -87,7 +87,7 @@ class Personalizer:
 
     def _network(self, profile: Profile) -> ModelBundle | None:
         if id(profile) not in self._tuned:  # The entry holds the profile, so its id stays its own.
-            reference, own = reference_model(), None
+            reference, own = self.reference, None
             try:
                 network = self._profile_store.network(
                     profile.metadata.name, reference.scorer.network.shape
@@ -100,7 +100,7 @@ class Personalizer:
         return self._tuned[id(profile)][1]
 
     def _read(self, path: Path) -> Profile | None:
-        profile, reference = self._profile_store.read_or_warn(path), reference_model()
+        profile, reference = self._profile_store.read_or_warn(path), self.reference
         if profile is None or profile.metadata.network == reference.network_version:
             return profile
         name = profile.metadata.name
@@ -116,6 +116,6 @@ class Personalizer:
         return rebuilt
 
 
-def load_profile_index(profile_store: ProfileStore) -> ProfileIndex:
-    (personalizer := Personalizer(profile_store)).refresh()
+def load_profile_index(profile_store: ProfileStore, reference: ModelBundle) -> ProfileIndex:
+    (personalizer := Personalizer(profile_store, reference)).refresh()
     return personalizer.profile_index

@@ -12,6 +12,7 @@ from kibitzd.sources.player_list import read_players
 from kibitzd_models.game import Game, Player, Turn
 from kibitzd_models.game.time_control import TimeControl
 from kibitzd_models.io.pgn_reader import pairing_id
+from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles.personalizer import Personalizer
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.datasets.splits import HoldOut, fingerprint
@@ -149,7 +150,7 @@ def test_a_fine_tuned_network_is_kept_only_if_it_wins(
         == (margin > 0)
     )
 
-    (personalizer := Personalizer(profile_store)).refresh()
+    (personalizer := Personalizer(profile_store, reference_model())).refresh()
     turns = [Turn(Game(white=Player("Ann", 1900)), 0)]
     (anyone,) = bundle.predict(turns)
     own, reference = personalizer.personalize(bundle, turns, [anyone])[0]

@@ -7,6 +7,7 @@ import pytest
 
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, Player, Turn, player_key
+from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles import piece_tracking, store
 from kibitzd_models.profiles.builder import build_profile, usable_games
 from kibitzd_models.profiles.chess2vec import likeness_in_style
@@ -67,7 +68,7 @@ def test_recent_games_weigh_more_and_only_the_player_s_own_moves_count():
 
 
 def test_one_batch_mixes_enrolled_players_and_others(profile_store, bundle):
-    (personalizer := Personalizer(profile_store)).refresh()
+    (personalizer := Personalizer(profile_store, reference_model())).refresh()
     turns = [Turn(Game(white=Player(name, 1900)), 0) for name in ("ANN", "Cy", "Bo")]
     personal = personalizer.personalize(bundle, turns, forecasts := bundle.predict(turns))
     assert list(personal) == [0, 2]
@@ -113,7 +114,7 @@ def test_a_profile_from_another_network_is_rebuilt_from_its_games(enrolled, bund
     profile = enrolled.read(enrolled.path("Ann"))
     old = replace(profile, metadata=msgspec.structs.replace(profile.metadata, network="00000000"))
     enrolled.put(old, earlier(ANN))
-    (personalizer := Personalizer(enrolled)).refresh()
+    (personalizer := Personalizer(enrolled, reference_model())).refresh()
     assert (
         personalizer.profile_index.get("ann").metadata
         == enrolled.read(enrolled.path("Ann")).metadata
@@ -125,7 +126,7 @@ def test_a_rebuilt_profile_keeps_what_it_learnt_from_games_that_it_no_longer_has
     profile = enrolled.read(enrolled.path("Ann"))
     tuned = msgspec.structs.replace(profile.metadata, network="00000000", fine_tuned=True)
     enrolled.put(replace(profile, metadata=tuned), earlier(ANN)[-20:])
-    Personalizer(enrolled).refresh()
+    Personalizer(enrolled, reference_model()).refresh()
     rebuilt = enrolled.read(enrolled.path("Ann"))
     assert (rebuilt.metadata.games, rebuilt.metadata.network) == (60, profile.metadata.network)
     np.testing.assert_equal(rebuilt.repertoire, profile.repertoire)

@@ -21,10 +21,10 @@ _SHOWN = 3
 
 def run(arguments: Namespace, settings: Settings) -> int:
     names, files = chosen_names(arguments.player, settings.players), find_files(arguments.files)
-    if not (profile_index := load_profile_index(ProfileStore(settings.profiles))):
+    reference = reference_model()
+    if not (profile_index := load_profile_index(ProfileStore(settings.profiles), reference)):
         raise InputError(f"there are no profiles in {settings.folder}; run `kibitzd enroll` first")
     player_games = games_by_player(read_games(files, settings.conventions), names.keys())
-    reference = reference_model()
 
     def one(key: str) -> Identification:
         return identify(

@@ -14,6 +14,7 @@ import torch
 from kibitzd import __version__
 from kibitzd.analysis.alert_budget import false_alarm_rate
 from kibitzd.cli.assistance import open_examiner
+from kibitzd.cli.resources import open_fitted
 from kibitzd.config import Settings, read_token
 from kibitzd.runtime.logs import printable
 from kibitzd.sources.game_filter import GameFilter
@@ -25,7 +26,6 @@ from kibitzd_models.game import Game, Player
 from kibitzd_models.io.atomic_write import atomic_text_file
 from kibitzd_models.io.game_files import find_files, read_games
 from kibitzd_models.predictors.device import cores
-from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles.personalizer import load_profile_index
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.fair_play.evidence import PlayerGame, games_by_player
@@ -35,7 +35,6 @@ from kibitzd_pipelines.fair_play.player_report import PlayerReport, player_repor
 from kibitzd_pipelines.fair_play.ratings import fallback_ratings
 from kibitzd_pipelines.fair_play.report import conclusion, render_csv, render_report
 from kibitzd_pipelines.fair_play.stored_games import collect_evidence
-from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 from kibitzd_pipelines.progress import in_parallel
 from kibitzd_pipelines.text_table import text_table
 
@@ -52,7 +51,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
         table = arguments.csv and stack.enter_context(
             atomic_text_file(arguments.csv, sources=[*files, *filter(None, [_list(settings)])])
         )
-        profiles = load_profile_index(ProfileStore(settings.profiles))
+        fitted = open_fitted(settings)
+        profiles = load_profile_index(ProfileStore(settings.profiles), fitted.reference)
         games = _gather(files, targets, arguments, settings)
         games, notes = merge_spellings(games, listed, profiles.places.keys())
         everyone = games_by_player(games)
@@ -60,19 +60,19 @@ def run(arguments: Namespace, settings: Settings) -> int:
         accounts = [Player(target.name) for target in targets if only_accounts]
         sides = _chosen(everyone, listed or accounts)
         ratings = fallback_ratings(listed, everyone)
-        examiner, reference = open_examiner(settings, stack, ratings), reference_model()
+        examiner = open_examiner(settings, fitted, stack, ratings)
         torch.set_num_threads(1)
         # By game, so that the two sides' searches of one position come together.
         jobs = sorted((side for some in sides.values() for side in some), key=lambda s: s.seen)
         found = in_parallel(
-            lambda side: list(collect_evidence(side, profiles, reference, examiner)),
+            lambda side: list(collect_evidence(side, profiles, fitted.reference, examiner)),
             jobs,
             cores() + 1,
             "reviewing",
             "sides",
         )
         rate = false_alarm_rate(settings, len(sides))
-        monitor = FairPlayMonitor({}, {}, load_thresholds(settings.heads_folder), rate)
+        monitor = FairPlayMonitor({}, {}, fitted.thresholds, rate)
         monitor.load_all(evidence for some in found for evidence in some)
         reports = ranked(
             [player_report(monitor, some[-1].player.name, profiles) for some in sides.values()]

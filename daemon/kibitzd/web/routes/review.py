@@ -28,7 +28,6 @@ from kibitzd_pipelines.fair_play.names import matches_search, may_be_same, near_
 from kibitzd_pipelines.fair_play.player_history import decode_player_history
 from kibitzd_pipelines.fair_play.player_report import PlayerReport, outline, player_report, ranked
 from kibitzd_pipelines.fair_play.published_alerts import alerts_on, case_history, decide
-from kibitzd_pipelines.fair_play.thresholds import load_thresholds
 from kibitzd_pipelines.storage.monitor_store import MonitorStore
 
 _LISTED, _MAX_NOTE_CHARS = 300, 2000
@@ -42,7 +41,7 @@ _TEMPLATES = report.TEMPLATES.overlay(
 class ReviewRoutes:
     def __init__(self, service: Service, live_state: LiveState) -> None:
         self._service, self._live_state, self._folder = service, live_state, service.settings.folder
-        self._thresholds = load_thresholds(service.settings.heads_folder)
+        self._thresholds = service.fitted.thresholds
         self._rate = false_alarm_rate(service.settings)
         self._deciding = asyncio.Lock()
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from kibitzd.cli.assistance import open_examiner, open_samples
 from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
+from kibitzd.cli.resources import open_fitted
 from kibitzd.config import Settings
 from kibitzd_models.engine.stockfish import HOW_TO_INSTALL
 from kibitzd_models.errors import InputError
@@ -16,7 +17,7 @@ _HELPED_SHARE = 0.2
 
 def measure(arguments: Namespace, settings: Settings, sets: GameSets, stack: ExitStack) -> Results:
     labels = arguments.labels and labelled_games.read_labels(arguments.labels)
-    if not (examiner := open_examiner(settings, stack)):
+    if not (examiner := open_examiner(settings, open_fitted(settings), stack)):
         raise InputError(f"assistance cannot be measured without Stockfish; {HOW_TO_INSTALL}")
     games = (game for _, some in sets for game in some)
     if arguments.labels:

@@ -5,10 +5,9 @@ from contextlib import ExitStack
 
 from kibitzd.cli.brilliance_examples import open_labels
 from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
-from kibitzd.cli.resources import open_model
+from kibitzd.cli.resources import open_fitted, open_model
 from kibitzd.config import Settings
 from kibitzd_models.brilliance.detector import BrillianceDetector
-from kibitzd_models.predictors.registry import load_classifier, reference_model
 from kibitzd_pipelines.evaluation.brilliance import cross_validation, live_flags, report
 from kibitzd_pipelines.training.brilliance.examples import build_examples
 from kibitzd_pipelines.training.brilliance.labels import classics
@@ -16,9 +15,10 @@ from kibitzd_pipelines.training.brilliance.labels import classics
 
 def measure(arguments: Namespace, settings: Settings, sets: GameSets, stack: ExitStack) -> Results:
     labels, searches = open_labels(arguments.brilliance, settings, stack)
-    examples = build_examples(labels, reference_model(), searches, trees=True)
-    bundle, classifier = open_model(settings), load_classifier(settings.heads_folder)
-    detector = BrillianceDetector(reference_model().scorer, classifier, searches.engine_name)
+    fitted = open_fitted(settings)
+    examples = build_examples(labels, fitted.reference, searches, trees=True)
+    bundle, classifier = open_model(settings), fitted.classifier
+    detector = BrillianceDetector(fitted.reference.scorer, classifier, searches.engine_name)
     found = report.BrillianceEvaluation(
         cross_validation.cross_validate(examples),
         searches.engine_name,
