@@ -33,7 +33,7 @@ class Confirmation(NamedTuple):
 
 # Online games have four times as many errors, and each gets less.
 _ONLINE = Confirmation(0.04, (12_000, 50_000), cleared_loss=0.04, plain_loss=0.2)
-_CLASSICAL = Confirmation(0.03, (32_000, DEEP_NODES), cleared_loss=0.035, plain_loss=0.25)
+_CLASSICAL = Confirmation(0.03, (32_000, 160_000), cleared_loss=0.03, plain_loss=0.25)
 _DEEP = Confirmation(0.02, (DEEP_NODES, 4 * DEEP_NODES), cleared_loss=0.025, plain_loss=0.12)
 _CONCLUSIVE_NODES = 10_000_000
 

@@ -36,8 +36,8 @@ def confirmed(turn, quick_loss_cp, losses_cp):
     [
         (10, [], "good", []),
         (200, [5], "good", [32_000]),
-        (200, [120, 10], "good", [32_000, 400_000]),
-        (40, [60, 130], "mistake", [32_000, 400_000]),
+        (200, [120, 10], "good", [32_000, 160_000]),
+        (40, [60, 130], "mistake", [32_000, 160_000]),
         (200, [900], "blunder", [32_000]),
     ],
     ids=["unsuspected", "cleared at once", "cleared deeper", "worse deeper", "plain"],
