@@ -152,7 +152,8 @@ def test_an_interrupted_export_can_be_repeated(collect, export, kibitzd, tmp_pat
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Path, "replace", interrupted)
             assert kibitzd("export", tmp_path / "out")[0] == 130
-    assert len(export()) == 1 and len(list((tmp_path / "out").iterdir())) == 13
+    # Four files for each of the four splits, the manifest and the data card.
+    assert len(export()) == 1 and len(list((tmp_path / "out").iterdir())) == 18
 
 
 def test_rated_leaves_out_only_games_that_are_known_to_be_casual():
