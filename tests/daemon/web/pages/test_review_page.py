@@ -84,8 +84,8 @@ async def test_the_report_sorts_and_opens_a_game_on_a_board(browser, kibitzd, po
     page.on("pageerror", errors.append)
     await page.goto(report.as_uri())
     await expect(page.locator("h1")).to_contain_text("Spring Open")
-    for first in (NASTY, "Dee"):
-        await page.get_by_role("button", name="Rating").click()
+    for first in ("Dee", NASTY):
+        await page.get_by_role("button", name="Games examined").click()
         await expect(page.locator(".field .name").first).to_have_text(first)
     async with page.expect_download() as download:
         await page.get_by_text("Download as CSV").click()
