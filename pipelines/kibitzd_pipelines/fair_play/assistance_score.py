@@ -17,7 +17,7 @@ from kibitzd_pipelines.fair_play.game_weights import GameWeights
 
 # The short window is one tournament. The long one finds help that is too rare for the short.
 EVENT_GAMES, _LONG_GAMES = 12, 36
-MIN_MOVES = 50
+MIN_MOVES = 30
 # Before this many games the alert level is higher, so that looking early costs few false alerts.
 _FULL_GAMES = 8
 # The false-alert rate is for 100 games. About half of it goes on the first `EVENT_GAMES`. These are

@@ -63,9 +63,13 @@ def strength_chart(steps: Sequence[Step], usual_level: float) -> Markup:
         )
         for number, (x, step) in enumerate(zip(xs, steps, strict=True), 1)
     )
-    level = [(x, y(step.threshold)) for x, step in zip(xs, steps, strict=True) if step.threshold]
-    if len(level) == len(steps):
-        level.insert(0, (_LEFT, level[0][1]))
+    # Each game's level spans the way to its point, so that even a single one can be seen.
+    level = [
+        (x, y(step.threshold))
+        for start, end, step in zip([_LEFT, *xs], xs, steps, strict=False)
+        if step.threshold
+        for x in (start + _RIGHT, end + _RIGHT)
+    ]
     label = Markup('<text x="{}" y="{:.1f}" dy="-6" text-anchor="end">alert level</text>')
     return Markup(
         '<svg class="chart" viewBox="0 0 {w} {h}" role="img" aria-label="Strength after each game">'

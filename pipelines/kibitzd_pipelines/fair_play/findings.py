@@ -151,13 +151,9 @@ def _assistance_gaps(games: Sequence[GameWeights]) -> Iterator[tuple[str, str]]:
             "reached the others, or its search failed.",
         )
     moves = sum(entry.moves for entry in games)
-    informative = sum(bool(entry.moves) for entry in games)
-    if examined >= MIN_GAMES and (moves < MIN_MOVES or informative < MIN_GAMES):
-        yield (
-            TOO_FEW_MOVES,
-            f"The games have only {moves} informative moves, in {informative} of them. A verdict "
-            f"takes {MIN_MOVES} moves in {MIN_GAMES} games.",
-        )
+    if examined >= MIN_GAMES and moves < MIN_MOVES:
+        reason = f"The games have only {moves} informative moves, and a verdict takes {MIN_MOVES}."
+        yield TOO_FEW_MOVES, reason
 
 
 def _verdict(
@@ -165,10 +161,12 @@ def _verdict(
 ) -> tuple[str, str]:
     """For a player with no alert, whose games could be tested."""
     tested = Counter(step.series for step in steps if step.calibrated)
-    if max(tested.values(), default=0) >= MIN_GAMES:
+    # A short draw may have no informative move, but it was a game, and was examined.
+    empty = sum(bool(entry.tally) and not entry.moves for entry in history.games())
+    if tested and max(tested.values()) + empty >= MIN_GAMES:
         return CLEAR, "The evidence stayed below the alert level. That is no proof of fair play."
-    if len(steps) < MIN_GAMES:
-        return TOO_FEW, f"A verdict takes {MIN_GAMES} games, and {len(steps)} could be tested."
+    if (count := len(steps) + empty) < MIN_GAMES:
+        return TOO_FEW, f"A verdict takes {MIN_GAMES} games, and {count} could be tested."
     if not (others := {step.game for step in steps if not step.calibrated}):
         return TOO_FEW, f"A verdict takes {MIN_GAMES} games of one kind; these are of several."
     last = [entry for entry in history.games() if entry.game in others][-1]

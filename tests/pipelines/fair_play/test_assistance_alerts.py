@@ -45,7 +45,7 @@ def test_an_alert_states_its_figures_its_rating_and_the_players_behind_its_rate(
 
 def test_one_game_or_a_few_moves_raise_nothing_however_odd():
     assert not fold(monitor(), [scored(0, 100, moves=90)])
-    assert not fold(monitor(), [scored(game, 100, moves=4) for game in range(12)])
+    assert not fold(monitor(), [scored(game, 100, moves=2) for game in range(12)])
 
 
 def test_no_error_rate_is_stated_where_there_is_no_calibration():
@@ -115,7 +115,7 @@ def test_evidence_from_the_earlier_test_keeps_its_alert_and_stays_out_of_the_sco
             "no rating",
             "1900 was assumed",
         ),
-        ([scored(g, 0) for g in range(5)], "nothing unusual", "below the alert level"),
+        ([scored(g, 0, moves=25 * bool(g)) for g in range(5)], "nothing unusual", "below the alert level"),
     ],
 )
 def test_a_verdict_gives_its_true_reason(games, verdict, reason):

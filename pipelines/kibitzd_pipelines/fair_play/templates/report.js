@@ -96,7 +96,7 @@ function viewer({ fen, line, sans: sanText, colour, examined }) {
       const row = element(
         "tr",
         {},
-        element("td", {}, element("button", { type: "button" }, label(ply)), move.rare ? " rare" : ""),
+        element("td", {}, element("button", { type: "button" }, label(ply)), move.rare ? " (rare)" : ""),
         element("td", {}, move.bestUci === moves[ply - 1] ? "the same" : move.best),
         ...numbers.map((number) => element("td", { class: "number" }, number)),
       );
