@@ -115,7 +115,11 @@ def test_evidence_from_the_earlier_test_keeps_its_alert_and_stays_out_of_the_sco
             "no rating",
             "1900 was assumed",
         ),
-        ([scored(g, 0, moves=25 * bool(g)) for g in range(5)], "nothing unusual", "below the alert level"),
+        (
+            [scored(g, 0, moves=25 * bool(g)) for g in range(5)],
+            "nothing unusual",
+            "below the alert level",
+        ),
     ],
 )
 def test_a_verdict_gives_its_true_reason(games, verdict, reason):
