@@ -278,7 +278,7 @@ def test_doctor_notes_an_engine_that_nothing_was_fitted_with(pool, monkeypatch):
     pool.engine_name = "Stockfish 15.1"
     assert doctor._engine(Settings()).startswith("Stockfish 15.1, ")
     pool.engine_name = "Stockfish 17"
-    with pytest.raises(doctor._Advice, match=r"fitted with Stockfish 15\.1"):
+    with pytest.raises(doctor._Advice, match=r"measured with Stockfish 15\.1"):
         doctor._engine(Settings())
 
 

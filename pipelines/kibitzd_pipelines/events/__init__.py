@@ -431,7 +431,10 @@ decode = msgspec.json.Decoder(AnyEvent).decode
 def json_schema() -> dict[str, Any]:
     """What docs/events.schema.json holds."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "kibitzd event"}
-    return dialect | msgspec.json.schema(AnyEvent)
+    # Through JSON, so that a default that is a tuple becomes the list that the file has.
+    return dialect | msgspec.json.decode(
+        msgspec.json.encode(msgspec.json.schema(AnyEvent)), type=dict
+    )
 
 
 def event_id(kind: type[Event], game: str, moves: Sequence[str], *details: object) -> str:

@@ -236,7 +236,9 @@ def test_an_erased_player_leaves_no_trace_and_others_keep_the_rest(
     own = games_of(BO._replace(name=name), 60, opponent=ANN)
     kibitzd("enroll", write(tmp_path / "x.pgn", own), "--player", name, "--player", "Ann")
     kibitzd("profiles", "delete", "Bo")
-    collect([*own[:3], *later(BO, under="Ann"), *later(CY, 2)])
+    # Against the openings that the profile knows, so that the likeness is beyond doubt.
+    handed_over = games_of(BO._replace(name="Ann"), 24, 1, opponent=ANN._replace(name="Anonymous"))
+    collect([*own[:3], *handed_over, *later(CY, 2)])
     assert journalled(tmp_path / "data", "alert")[0]["resembles"] == name
     assert kibitzd("erase", name.upper())[0] == 0
 
