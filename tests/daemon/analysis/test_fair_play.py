@@ -136,7 +136,8 @@ def test_engine_moves_raise_an_alert_but_not_on_a_declared_bot(replay, kibitzd, 
     (alert,) = of(events, "alert")
     assert (alert["player"], alert["kind"]) == ("Dee", "assistance")
     # The stored facts of each move are enough to score a game again.
-    last = decode(json.dumps(of(events, "evidence")[-1])).assistance.examination
+    longest = max(of(events, "evidence"), key=lambda event: event["moves"])
+    last = decode(json.dumps(longest)).assistance.examination
     conditions = Conditions(last.rating, "blitz", online=False)
     again = AssistanceDetector.load().score(last.examined, conditions, last.engine)
     assert last.examined and again.excess.sum() == pytest.approx(last.excess, abs=1e-3)
