@@ -10,7 +10,7 @@ _OVERRIDDEN = {
     "--no-engine": "--engines --effort",
     "--no-web": "--listen --delay",
     "--no-fair-play": "--alert-budget --roster-size",
-    "--speed max": "--boards",
+    "replay --speed max": "--boards",
     "eval --brilliance": "--roster --plots --ablation --chess2vec --predictions",
     "eval --roster": "--plots --ablation --chess2vec --predictions --model --device",
     "eval --assistance": "--roster --plots --ablation --chess2vec --predictions --model --effort",

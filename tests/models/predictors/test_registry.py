@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kibitzd_models.errors import ModelError
-from kibitzd_models.io.weights_file import read_weights, write_weights
+from kibitzd_models.io.weights_file import FORMAT, read_weights, write_weights
 from kibitzd_models.predictors.registry import BUNDLED, load_model
 
 
@@ -52,7 +52,7 @@ def test_a_wrong_maia_file_is_a_clear_error(tmp_path, content):
 
 def test_broken_or_newer_weights_are_refused(tmp_path):
     (arrays, about), path = read_weights(BUNDLED), tmp_path / "model.safetensors"
-    write_weights(path, arrays, about | {"format": 2})
+    write_weights(path, arrays, about | {"format": FORMAT + 1})
     with pytest.raises(ModelError, match="newer kibitzd"):
         load_model(str(path), "cpu")
     arrays["network.board.weight"] = arrays["network.board.weight"] * np.nan

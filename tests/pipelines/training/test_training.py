@@ -128,7 +128,7 @@ def test_training_resumes_as_the_archive_grows_and_can_then_start_anew(
 
     collect(1, 2, 3)
     with monkeypatch.context() as patch:
-        patch.setattr(train, "_fit", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(train, "store_heads", Mock(side_effect=KeyboardInterrupt))
         assert kibitzd(*command)[0] == 130
     first = len(Corpus(*corpora.iterdir()).games)
     collect(4, 5, 6)
