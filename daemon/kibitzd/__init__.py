@@ -21,18 +21,18 @@ __all__ = [
 # Each name is imported on first use, because PyTorch takes seconds to import.
 _MODULES = {
     "KibitzError": "kibitzd_models.errors",
-    "Model": "kibitzd.api.model",
+    "Model": "kibitzd.python_api.model",
     "Position": "kibitzd_models.predictors.position",
-    "Prediction": "kibitzd.api.model",
-    "analyse": "kibitzd.api.game_analysis",
-    "load_model": "kibitzd.api.model",
-    "read_events": "kibitzd.api.journal",
+    "Prediction": "kibitzd.python_api.model",
+    "analyse": "kibitzd.python_api.game_analysis",
+    "load_model": "kibitzd.python_api.model",
+    "read_events": "kibitzd.python_api.journal",
 }
 
 if TYPE_CHECKING:
-    from kibitzd.api.game_analysis import analyse
-    from kibitzd.api.journal import read_events
-    from kibitzd.api.model import Model, Prediction, load_model
+    from kibitzd.python_api.game_analysis import analyse
+    from kibitzd.python_api.journal import read_events
+    from kibitzd.python_api.model import Model, Prediction, load_model
     from kibitzd_models.errors import KibitzError
     from kibitzd_models.predictors.position import Position
 else:

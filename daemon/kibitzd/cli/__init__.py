@@ -7,7 +7,7 @@ from importlib import import_module
 
 import structlog
 
-from kibitzd.cli.diagnosis import naming_damaged_files
+from kibitzd.cli.damaged_file_errors import naming_damaged_files
 from kibitzd.cli.ignored_flags import ignored_flags
 from kibitzd.cli.parser import build_parser
 from kibitzd.config import load_settings

@@ -12,8 +12,8 @@ from typing import TextIO
 import structlog
 
 from kibitzd.config import Settings
+from kibitzd.output.consumer_thread import ConsumerThread
 from kibitzd.output.journal_consumer import JournalConsumer
-from kibitzd.output.stream_writer import StreamWriter
 from kibitzd.output.terminal import TerminalView
 from kibitzd.output.webhook import post_alerts
 from kibitzd.service import Job, Service
@@ -35,7 +35,7 @@ class Outputs:
     ) -> None:
         self._settings, self._journal = settings, journal
         self._printers: dict[str, tuple[Callable[[list[str]], list[str]], TextIO]] = {}
-        self._writers: dict[str, StreamWriter] = {}
+        self._writers: dict[str, ConsumerThread] = {}
         self.consumers: list[JournalConsumer] = []
         self._senders: list[Callable[[], Job]] = []
         self._first_seq, self._relay = journal.last_seq, None
@@ -88,7 +88,7 @@ class Outputs:
     async def delivering(self, service: Service) -> AsyncIterator[None]:
         loop, done = asyncio.get_running_loop(), list[asyncio.Future[None]]()
         for name, (render, out) in self._printers.items():
-            writer = StreamWriter(
+            writer = ConsumerThread(
                 JournalCursor(self._settings.folder, self._first_seq), render, out
             )
             self._writers[name] = writer
@@ -115,7 +115,7 @@ class Outputs:
                 writer.close()
             await asyncio.gather(*map(self._finish_writing, self._writers.values(), done))
 
-    async def _finish_writing(self, writer: StreamWriter, done: asyncio.Future[None]) -> None:
+    async def _finish_writing(self, writer: ConsumerThread, done: asyncio.Future[None]) -> None:
         warned = False
         while not done.done():
             written = writer.lines_written

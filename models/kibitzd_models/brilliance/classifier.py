@@ -52,7 +52,7 @@ class Regression(NamedTuple):
         return scores
 
 
-class Thresholds(NamedTuple):
+class FlagThresholds(NamedTuple):
     """The least score that is flagged."""
 
     sacrifice: float  # for a move that gives up a pawn or more
@@ -63,7 +63,7 @@ class Thresholds(NamedTuple):
 class Classifier:
     forest: Forest
     regression: Regression | None
-    thresholds: Mapping[str, Thresholds]  # by the engine's UCI name
+    thresholds: Mapping[str, FlagThresholds]  # by the engine's UCI name
     network: str | None = None  # the version of the network that the features came from
 
     def score(self, features: Array) -> Array:
@@ -72,7 +72,7 @@ class Classifier:
         scores: Array = np.mean(parts, 0)
         return scores
 
-    def thresholds_for(self, engine_name: str) -> Thresholds:
+    def thresholds_for(self, engine_name: str) -> FlagThresholds:
         """An engine that has no thresholds of its own gets those of the nearest version."""
         wanted = _version(engine_name)
         nearest = min(
@@ -89,12 +89,12 @@ class Classifier:
         try:
             if "version" not in about:
                 threshold = float(arrays.pop("threshold"))
-                only = {_UNKNOWN_ENGINE: Thresholds(threshold, threshold)}
+                only = {_UNKNOWN_ENGINE: FlagThresholds(threshold, threshold)}
                 return cls(Forest(**arrays), None, only)
             return cls(
                 Forest(**section(arrays, "forest")),
                 Regression(**section(arrays, "regression")),
-                {name: Thresholds(**both) for name, both in about["thresholds"].items()},
+                {name: FlagThresholds(**both) for name, both in about["thresholds"].items()},
                 about["network"],
             )
         except (KeyError, TypeError) as error:

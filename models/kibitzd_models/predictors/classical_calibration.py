@@ -42,7 +42,7 @@ def outcome_inputs(forecast: Forecast) -> Array:
     return np.append(np.log(forecast.outcome + 1e-6), 1)
 
 
-class Calibration(NamedTuple):
+class ClassicalCalibration(NamedTuple):
     sharpness: Array  # multiplies the moves' log probabilities
     think: Array  # linear in `think_inputs`, giving log(1 + seconds)
     outcome: Array  # linear in `outcome_inputs`, giving logits

@@ -11,7 +11,7 @@ from kibitzd_models.engine.ladder import Step
 from kibitzd_models.engine.stockfish import Search
 from kibitzd_models.game import Turn
 from kibitzd_models.io.weights_file import prefixed, section
-from kibitzd_models.predictors.classical_calibration import Calibration, elite_share
+from kibitzd_models.predictors.classical_calibration import ClassicalCalibration, elite_share
 from kibitzd_models.predictors.protocol import Forecast, softmax
 from kibitzd_models.predictors.refiner import LinearHeads
 from kibitzd_models.predictors.refiner.danger import danger_inputs, danger_row, sigmoid
@@ -41,7 +41,7 @@ class Origin(NamedTuple):
 
 # By the name under which each is stored.
 SECTIONS = {
-    "calibration": Calibration,
+    "calibration": ClassicalCalibration,
     "refiner": Refiner,
     "classical_refiner": Refiner,
     "linear": LinearHeads,
@@ -62,7 +62,7 @@ class Heads:
     linear: LinearHeads | None = None
     origin: Origin | None = None  # 0.1.0 recorded none.
     # Only version 0.1.0 fitted these two.
-    calibration: Calibration | None = None
+    calibration: ClassicalCalibration | None = None
     classical_refiner: Refiner | None = None
 
     @classmethod

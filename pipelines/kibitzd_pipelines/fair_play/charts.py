@@ -9,7 +9,7 @@ import chess.svg
 import numpy as np
 from markupsafe import Markup
 
-from kibitzd_pipelines.fair_play.findings import Step
+from kibitzd_pipelines.fair_play.findings import ChartPoint
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 560, 200, 34, 10, 12, 26
 _SQUARE = chess.svg.SQUARE_SIZE
@@ -31,7 +31,7 @@ def sprites() -> Markup:
     return Markup(f'<svg class="sprites" aria-hidden="true"><defs>{board}{pieces}</defs></svg>')
 
 
-def strength_chart(steps: Sequence[Step], usual_level: float) -> Markup:
+def strength_chart(steps: Sequence[ChartPoint], usual_level: float) -> Markup:
     """One series of games: the strength after each, and the alert level that it had to reach."""
     strengths = [step.strength for step in steps]
     levels = [step.threshold for step in steps if step.threshold] or [usual_level]
@@ -116,7 +116,7 @@ def diagram(fen: str, san: str) -> Markup:
     )
 
 
-def _dot_class(step: Step) -> str:
+def _dot_class(step: ChartPoint) -> str:
     if step.dismissed:
         return "dismissed"
     return "over" if step.threshold and step.strength >= step.threshold else "under"
@@ -126,5 +126,5 @@ def _points(points: Iterable[tuple[float, float]]) -> str:
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
 
-def _dated(label: str, step: Step) -> str:
+def _dated(label: str, step: ChartPoint) -> str:
     return f"{label}, {step.began[:10]}" if step.began else label

@@ -20,7 +20,7 @@ NO_PROFILE, NOT_COMPARABLE = "no profile", "not comparable"
 NOT_EXAMINED, NO_RATING = "not examined", "no rating"
 
 
-class Step(msgspec.Struct):
+class ChartPoint(msgspec.Struct):
     game: str
     began: str
     speed: str
@@ -38,7 +38,7 @@ class Finding(msgspec.Struct):
     threshold: float  # the latest alert level
     games: int  # followed
     examined: int
-    steps: list[Step]
+    steps: list[ChartPoint]
     uncalibrated: list[str]  # speeds
     alerts: list[Alert]  # the open ones as they stand now, under the names that they opened with
     calibrated: bool
@@ -86,7 +86,7 @@ def finding(
     )
 
 
-def _steps(monitor: FairPlayMonitor, history: PlayerHistory) -> list[Step]:
+def _steps(monitor: FairPlayMonitor, history: PlayerHistory) -> list[ChartPoint]:
     """A dismissed game keeps the place on the chart that it had."""
     kind, cleared, steps = history.kind, set(history.cleared), {}
     for with_cleared in (True, False) if cleared else (False,):
@@ -100,7 +100,7 @@ def _steps(monitor: FairPlayMonitor, history: PlayerHistory) -> list[Step]:
                     series = "games examined by the earlier test of kibitzd 0.1.0"
                 else:
                     series = "games" if calibrated else f"{entry.speed} games"
-                steps[entry.game] = Step(
+                steps[entry.game] = ChartPoint(
                     entry.game,
                     entry.began,
                     entry.speed,
@@ -157,7 +157,7 @@ def _assistance_gaps(games: Sequence[GameWeights]) -> Iterator[tuple[str, str]]:
 
 
 def _verdict(
-    monitor: FairPlayMonitor, history: PlayerHistory, steps: Sequence[Step]
+    monitor: FairPlayMonitor, history: PlayerHistory, steps: Sequence[ChartPoint]
 ) -> tuple[str, str]:
     """For a player with no alert, whose games could be tested."""
     tested = Counter(step.series for step in steps if step.calibrated)

@@ -28,7 +28,7 @@ _LATER_SHARE, _MAX_LATER_GAMES = 0.2, 3000
 _BATCH, _PACE = 256, 0.03  # of the learning rate at which the model was made
 
 
-class Comparison(NamedTuple):
+class RetrainingResult(NamedTuple):
     trained_on: int
     compared_on: int
     change: Estimate  # in log loss
@@ -45,7 +45,7 @@ def retrain(
     positions: int | None,
     device: torch.device,
     threads: int,
-) -> Comparison:
+) -> RetrainingResult:
     """`games` gives those that the model has not seen, the oldest first, each time it is called."""
     if (count := sum(1 for _ in games())) < MIN_GAMES:
         raise InputError(
@@ -63,7 +63,9 @@ def retrain(
         last, *later = islice(games(), earlier - 1, count)
         about |= {"recipe": asdict(recipe), "corpus": corpus.about | {"cut_off": last.began}}
     write_weights(out, arrays | model.heads.to_arrays(), about | {"parent": model.name})
-    return Comparison(earlier, len(later), _change(model, load_model(str(out), str(device)), later))
+    return RetrainingResult(
+        earlier, len(later), _change(model, load_model(str(out), str(device)), later)
+    )
 
 
 def _change(old: ModelBundle, new: ModelBundle, games: Sequence[Game]) -> Estimate:

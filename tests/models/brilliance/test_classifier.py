@@ -5,9 +5,9 @@ from kibitzd_models.brilliance.classifier import (
     CLASSIFIER_FILE,
     VERSION,
     Classifier,
+    FlagThresholds,
     Forest,
     Regression,
-    Thresholds,
 )
 from kibitzd_models.brilliance.features import VERSION_1_FEATURES
 from kibitzd_models.errors import ModelError
@@ -23,7 +23,7 @@ STUMP = Forest(
     np.array([2, 0, 0], np.uint16),
 )
 EVEN = Regression(np.zeros(3), np.ones(3), np.zeros(3), np.array(0.0))
-MEASURED = {"Stockfish 15.1": Thresholds(0.5, 0.3), "Stockfish 17.1": Thresholds(0.6, 0.4)}
+MEASURED = {"Stockfish 15.1": FlagThresholds(0.5, 0.3), "Stockfish 17.1": FlagThresholds(0.6, 0.4)}
 
 
 def rows():

@@ -5,7 +5,7 @@ import chess
 import numpy as np
 import pytest
 
-from kibitzd_models.brilliance.classifier import Thresholds
+from kibitzd_models.brilliance.classifier import FlagThresholds
 from kibitzd_models.brilliance.detector import BrillianceDetector
 from kibitzd_models.brilliance.exclusions import engine_exclusion, static_exclusion
 from kibitzd_models.brilliance.move_analysis import analyse_move
@@ -46,7 +46,7 @@ def detector(bundle, pool):
 @pytest.fixture
 def flag_all(detector):
     """Flags whatever gets as far as its classifier."""
-    thresholds = {detector.engine_name: Thresholds(0, 0)}
+    thresholds = {detector.engine_name: FlagThresholds(0, 0)}
     return replace(detector, classifier=replace(detector.classifier, thresholds=thresholds))
 
 

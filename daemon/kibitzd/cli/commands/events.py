@@ -1,7 +1,7 @@
 from argparse import Namespace
 
-from kibitzd.api.journal import read_batches
 from kibitzd.config import Settings
+from kibitzd.python_api.journal import read_batches
 from kibitzd_pipelines.storage.journal import JournalCursor
 
 

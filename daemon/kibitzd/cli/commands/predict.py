@@ -8,8 +8,8 @@ import msgspec
 import structlog
 from tabulate import tabulate
 
-from kibitzd.api.model import Prediction, load_model
 from kibitzd.config import Settings
+from kibitzd.python_api.model import Prediction, load_model
 from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, find_stockfish
 from kibitzd_models.errors import InputError
 from kibitzd_models.game import CHESS960

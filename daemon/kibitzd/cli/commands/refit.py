@@ -11,7 +11,7 @@ import msgspec
 import structlog
 import torch
 
-from kibitzd.cli.assistance import open_samples
+from kibitzd.cli.assistance_resources import open_samples
 from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches
 from kibitzd.config import Settings
 from kibitzd_models.assistance.detector import DETECTOR_FILE

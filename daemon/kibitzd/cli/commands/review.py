@@ -13,7 +13,7 @@ import torch
 
 from kibitzd import __version__
 from kibitzd.analysis.alert_budget import false_alarm_rate
-from kibitzd.cli.assistance import open_examiner
+from kibitzd.cli.assistance_resources import open_examiner
 from kibitzd.cli.resources import open_fitted
 from kibitzd.config import Settings, read_token
 from kibitzd.runtime.logs import printable

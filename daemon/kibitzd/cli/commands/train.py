@@ -9,7 +9,7 @@ import structlog
 import torch
 from msgspec.structs import replace
 
-from kibitzd.cli.brilliance_examples import open_labels
+from kibitzd.cli.brilliance_resources import open_labels
 from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches
 from kibitzd.config import Settings
 from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE

@@ -13,9 +13,9 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.brilliance.classifier import (
     MAX_DEVIATIONS,
     Classifier,
+    FlagThresholds,
     Forest,
     Regression,
-    Thresholds,
 )
 from kibitzd_models.engine.search_cache import SearchCache
 from kibitzd_models.errors import InputError
@@ -99,7 +99,7 @@ def cross_fitted(
     return score
 
 
-def live_thresholds(examples: Examples, scores: Array) -> Thresholds:
+def live_thresholds(examples: Examples, scores: Array) -> FlagThresholds:
     """`scores` are cross-fitted."""
     found = examples.rows(rows := examples.brilliant & examples.eligible)
     sacrifices = round(SHARE_OF_SACRIFICES * (~found.quiet).sum())
@@ -107,7 +107,7 @@ def live_thresholds(examples: Examples, scores: Array) -> Thresholds:
     return _thresholds_for(found, scores[rows], sacrifices, quiet)
 
 
-def is_flagged(examples: Examples, scores: Array, thresholds: Thresholds) -> Array:
+def is_flagged(examples: Examples, scores: Array, thresholds: FlagThresholds) -> Array:
     least = np.where(examples.quiet, thresholds.quiet, thresholds.sacrifice)
     flagged: Array = examples.eligible & (scores >= least) & (scores > 0)
     return flagged
@@ -141,11 +141,13 @@ def _weights(examples: Examples) -> Array:
     return np.where(examples.brilliant | examples.good, 1, _UNMARKED_WEIGHT)
 
 
-def _thresholds_for(examples: Examples, scores: Array, sacrifices: int, quiet: int) -> Thresholds:
+def _thresholds_for(
+    examples: Examples, scores: Array, sacrifices: int, quiet: int
+) -> FlagThresholds:
     """Those that flag so many of these examples of each kind."""
     kinds = ((~examples.quiet, sacrifices), (examples.quiet, quiet))
     best = (np.sort(scores[rows])[::-1][:count] for rows, count in kinds)
-    return Thresholds(*(float(some.min(initial=1)) for some in best))
+    return FlagThresholds(*(float(some.min(initial=1)) for some in best))
 
 
 def _fewest_groups(examples: Examples) -> int:

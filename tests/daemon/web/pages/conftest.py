@@ -14,7 +14,7 @@ from support.web_server import site_settings
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 # The browser itself reports each refused request, and each attempt to reach a stopped daemon.
-EXPECTED_ERRORS = re.compile("ERR_CONNECTION_|ERR_EMPTY|status of 40[014]")
+EXPECTED_ERRORS = re.compile("ERR_CONNECTION_|ERR_SOCKET_NOT_CONNECTED|ERR_EMPTY|status of 40[014]")
 expect.set_options(timeout=1000 * PATIENCE_S)
 
 

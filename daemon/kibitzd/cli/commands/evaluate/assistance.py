@@ -3,7 +3,7 @@
 from argparse import Namespace
 from contextlib import ExitStack
 
-from kibitzd.cli.assistance import open_examiner, open_samples
+from kibitzd.cli.assistance_resources import open_examiner, open_samples
 from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
 from kibitzd.cli.resources import open_fitted
 from kibitzd.config import Settings

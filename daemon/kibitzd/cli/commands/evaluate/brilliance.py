@@ -3,7 +3,7 @@
 from argparse import Namespace
 from contextlib import ExitStack
 
-from kibitzd.cli.brilliance_examples import open_labels
+from kibitzd.cli.brilliance_resources import open_labels
 from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
 from kibitzd.cli.resources import open_fitted, open_model
 from kibitzd.config import Settings

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import torch
 
-from kibitzd.cli.assistance import open_examiner
+from kibitzd.cli.assistance_resources import open_examiner
 from kibitzd.cli.commands.evaluate.game_sets import GameSets, Results
 from kibitzd.cli.resources import open_fitted
 from kibitzd.config import Settings

@@ -12,9 +12,9 @@ from typing import Any
 import chess.pgn
 import msgspec
 
-from kibitzd.api.model import Model, StrPath, load_model
 from kibitzd.cli.resources import open_engines
 from kibitzd.config import Settings, load_settings
+from kibitzd.python_api.model import Model, StrPath, load_model
 from kibitzd.service import Service, Source
 from kibitzd.sources.ingest import Ingest
 from kibitzd.sources.replay import replay

@@ -9,7 +9,7 @@ from typing import TextIO
 from kibitzd_pipelines.storage.journal import JournalCursor
 
 
-class StreamWriter:
+class ConsumerThread:
     """Writes `render`'s lines for each new run of events."""
 
     def __init__(
