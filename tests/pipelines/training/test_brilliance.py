@@ -44,7 +44,7 @@ def synthetic(count, signal):
 
 @pytest.fixture
 def few_trees(monkeypatch):
-    monkeypatch.setattr(fit_classifier, "TREES", 8)
+    monkeypatch.setattr(fit_classifier, "TREES", 24)
 
 
 def test_the_stored_classifier_scores_as_scikit_learn_does():
