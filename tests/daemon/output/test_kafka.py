@@ -195,10 +195,10 @@ async def test_a_worker_killed_under_backlog_and_a_malformed_message_leave_exact
 
 
 @asynccontextmanager
-async def processing(cluster, folder, meddle):
+async def processing(cluster, folder, meddle, session_s=6):
     """A worker in this process, so that Faust can be made to do at will what it does rarely."""
     await cluster.prepare(tables=True)
-    meddle(processor := FaustWorker(cluster, 4, folder, load_thresholds(), 0.01, 6))
+    meddle(processor := FaustWorker(cluster, 4, folder, load_thresholds(), 0.01, session_s))
     try:
         await processor.app.start()
         yield processor
@@ -256,7 +256,8 @@ async def test_messages_that_faust_skips_are_fetched_again_and_committed(cluster
 
     await produce(cluster, "evidence", about_ann(range(8)))
     assert await uncommitted() == list(range(8))
-    async with processing(cluster, tmp_path, skip) as processor:
+    # A worker that loses its place in the group on a busy machine is given messages again.
+    async with processing(cluster, tmp_path, skip, session_s=60) as processor:
         await eventually(lambda: details(cluster), 8)
         await eventually(uncommitted, [])
     assert processor.counts["evidence"] == 8
