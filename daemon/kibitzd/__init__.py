@@ -7,7 +7,7 @@ submodule is internal, and may change in any release.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "KibitzError",
     "Model",
