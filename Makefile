@@ -9,7 +9,9 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 demo: .venv/installed stockfish
 	$(BIN)/kibitzd demo $(ARGS)
 
+# The kernels are compiled first, or each worker and daemon of the tests would do it for itself.
 test: .venv/installed-dev stockfish test-tools .kafka/fetched
+	$(BIN)/python -c 'import kibitzd_models.predictors.registry as r; r.reference_model().warm_up()'
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev lint-pages

@@ -43,7 +43,7 @@ def unpack(move: int) -> str:
 
 @lru_cache(maxsize=1024)
 def setup(fen: str, chess960: bool) -> Array:
-    """A starting position as a row: `ChainedPosition`, then plies played and the halfmove clock."""
+    """A starting position as a row: `Position`, then plies played and the halfmove clock."""
     board = chess.Board(fen, chess960=chess960)
     return np.array([*from_board(board), board.ply(), board.halfmove_clock], dtype=np.int64)
 
