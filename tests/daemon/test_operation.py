@@ -300,9 +300,8 @@ def test_the_published_schema_is_current_and_fits_real_output(kibitzd, enrolled,
     assert schema == events.json_schema(), "run `make schema`"
     trap = "e4 e5 Nf3 d6 Bc4 Nc6 Nc3 Bg4 a3 Nd4 Nxe5 Bxd1"
     (file := tmp_path / "games.pgn").write_text(
-        "".join(
-            scripted(sans, rating=1000).pgn() for sans in (f"{LEGAL} Nxe5", f"{LEGAL} d3", trap)
-        )
+        "".join(scripted(f"{LEGAL} {san}", rating=1000).pgn() for san in ("Nxe5", "d3"))
+        + scripted(trap, rating=700, white="Di", black="Ed").pgn()
     )
     kibitzd("replay", file, "--speed", "max")
     kibitzd("replay", write(file, later(CY, under="Ann")), "--speed", "max", "--no-engine")
