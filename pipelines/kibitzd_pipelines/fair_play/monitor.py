@@ -127,7 +127,7 @@ class FairPlayMonitor:
             for _, stretch in groupby(track.states, lambda state: state.first_game):
                 states = list(stretch)
                 over = [i for i, state in enumerate(states) if self._alerts(history.kind, state)]
-                if over := over or self._over_when_raised(history, states):
+                if over := over or self._reaching_open_alert(history, states):
                     peak = max(over, key=lambda index: states[index].strength)
                     games = {game for state in states[over[0] : peak + 1] for game in state.run}
                     yield Episode(states[over[0]], states[peak], sorted(games, key=order))
@@ -160,7 +160,7 @@ class FairPlayMonitor:
     def _alerts(self, kind: EvidenceKind, state: State) -> bool:
         return state.strength >= self.threshold(kind, state)
 
-    def _over_when_raised(self, history: PlayerHistory, states: list[State]) -> list[int]:
+    def _reaching_open_alert(self, history: PlayerHistory, states: list[State]) -> list[int]:
         """An alert that met the budget when it was raised outlasts a refit of the thresholds."""
         alert = history.alerts.get(_episode_name(history, states[0]))
         if alert is None or alert.false_alarm_rate is None or alert.false_alarm_rate > self.rate:
