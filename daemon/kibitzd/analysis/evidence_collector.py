@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from kibitzd.analysis.messages import Predicted
-from kibitzd.tracking.messages import Change, Corrected, Ended, GameAbandoned, HeadersChanged, Moved
+from kibitzd.tracking.messages import Abandoned, Change, Corrected, Ended, HeadersChanged, Moved
 from kibitzd_models.game import Game, player_key
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.profiles.identity_scorer import IdentityScorer
@@ -55,7 +55,7 @@ class EvidenceCollector:
             ):
                 # Ratings and names bear on every move.
                 yield from self._start_again(was, game if was.over else game.cut(plies), seen)
-            case Ended() | GameAbandoned():
+            case Ended() | Abandoned():
                 yield from self._collect(game, seen) if plies else ()
                 self._states.pop(game.id, None)
 

@@ -17,7 +17,7 @@ from kibitzd.analysis.positions import (
     logging_failures,
 )
 from kibitzd.analysis.scheduler import Priority, SearchScheduler
-from kibitzd.tracking.messages import Change, Corrected, Ended, GameAbandoned, Moved
+from kibitzd.tracking.messages import Abandoned, Change, Corrected, Ended, Moved
 from kibitzd.tracking.tracker import Tracker
 from kibitzd_models.engine.ladder import LADDER
 from kibitzd_models.engine.stockfish import Search
@@ -78,7 +78,7 @@ class LiveAnalysis:
         """Starts the work that these changes bring. What it finds is reported as it comes."""
         for change in changes:
             game_id = change.game.id
-            if isinstance(change, Moved | Corrected | Ended | GameAbandoned):
+            if isinstance(change, Moved | Corrected | Ended | Abandoned):
                 self._leave_position(game_id)
             match self._chain.add(change):
                 case PositionState() as position if self._tracker.is_current(change):

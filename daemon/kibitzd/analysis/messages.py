@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from kibitzd.tracking.messages import REPLAY, Change, Feed
 from kibitzd_models.brilliance.detector import Brilliancy
-from kibitzd_models.brilliance.trap import Trap
-from kibitzd_models.engine.judgement import Judgement
+from kibitzd_models.brilliance.trap import FoundTrap
+from kibitzd_models.engine.judgement import MoveJudgement
 from kibitzd_models.engine.ladder import Step
 from kibitzd_models.engine.stockfish import EngineLine
 from kibitzd_models.game import Game
@@ -49,7 +49,7 @@ class Analysed(Change):
 class Judged(Change):
     """Of ply number `plies`."""
 
-    judgement: Judgement
+    judgement: MoveJudgement
     revised: bool = False
 
 
@@ -64,11 +64,11 @@ class BrilliancyFlagged(Change):
 class ProspectFound(Change):
     """What awaits the player to move after `plies`."""
 
-    prospect: Brilliancy | Trap
+    prospect: Brilliancy | FoundTrap
 
 
 @dataclass(frozen=True, slots=True)
-class FlagWithdrawn(Change):
+class FlagOverruled(Change):
     ply: int
     flag: FlagType
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kibitzd.analysis.messages import BrilliancyFlagged, FlagWithdrawn, Judged, place
+from kibitzd.analysis.messages import BrilliancyFlagged, FlagOverruled, Judged, place
 from kibitzd.analysis.positions import FIRST, PlayedMove
 from kibitzd.tracking.messages import Change
 from kibitzd_models.brilliance.detector import BrillianceDetector, Brilliancy
@@ -15,14 +15,14 @@ from kibitzd_models.engine.confirmation import (
     judge_and_confirm,
     plan_confirmation,
 )
-from kibitzd_models.engine.judgement import Judgement, judge
+from kibitzd_models.engine.judgement import MoveJudgement, judge
 from kibitzd_models.engine.ladder import DEEP_NODES, SearchLimit
 from kibitzd_models.engine.stockfish import Searcher
 from kibitzd_pipelines.events import FlagType
 
 
 class Assessment(NamedTuple):
-    judgement: Judgement
+    judgement: MoveJudgement
     step_nodes: int = FIRST
     played: Brilliancy | None = None
     missed: Brilliancy | None = None
@@ -77,7 +77,7 @@ class MoveAnalyser:
             move.before.intuition = move.before.latest = move.before.at_opportunity = None
         kind: FlagType = "missed_brilliance" if move.judgement.is_error else "brilliance"
         if move.flag and move.flag != kind:
-            yield FlagWithdrawn(*where, move.change.plies, move.flag)
+            yield FlagOverruled(*where, move.change.plies, move.flag)
             move.flag = None
         if found := assessment.missed if move.judgement.is_error else assessment.played:
             move.flag = kind

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from kibitzd.analysis.messages import Analysed, FlagWithdrawn, ProspectFound, place
+from kibitzd.analysis.messages import Analysed, FlagOverruled, ProspectFound, place
 from kibitzd.analysis.positions import FIRST, PositionState
 from kibitzd.tracking.messages import Change
 from kibitzd_models.brilliance.detector import BrillianceDetector, Brilliancy, PositionPreview
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
-from kibitzd_models.brilliance.trap import Trap
+from kibitzd_models.brilliance.trap import FoundTrap
 from kibitzd_models.engine.judgement import INACCURACY, MISTAKE
 from kibitzd_models.engine.ladder import SearchLimit, Step, search_step
 from kibitzd_models.engine.stockfish import Searcher
@@ -83,7 +83,7 @@ class PositionAnalyser:
                 position.flags[kind] = None
                 if kind == "opportunity":
                     position.at_opportunity = None
-                yield FlagWithdrawn(*place(analysed), analysed.plies + 1, kind)
+                yield FlagOverruled(*place(analysed), analysed.plies + 1, kind)
 
     def preview(self, position: PositionState) -> Callable[[Searcher], PositionPreview] | None:
         """The search that confirms a brilliancy or a trap, if the position may hold one."""
@@ -92,7 +92,7 @@ class PositionAnalyser:
         return None
 
     def record_preview(self, position: PositionState, preview: PositionPreview) -> Iterator[Change]:
-        found: dict[FlagType, Brilliancy | Trap | None]
+        found: dict[FlagType, Brilliancy | FoundTrap | None]
         found = {"opportunity": preview.brilliancy, "trap": preview.trap}
         for kind, flag in found.items():
             if flag and kind not in position.flags:
@@ -102,7 +102,7 @@ class PositionAnalyser:
                 yield ProspectFound(*place(position.change), flag)
 
 
-def _holds(flag: Brilliancy | Trap, step: Step) -> bool:
+def _holds(flag: Brilliancy | FoundTrap, step: Step) -> bool:
     searched = {line.uci for line in step.lines}
     if isinstance(flag, Brilliancy):
         return flag.uci in searched and step.loss(flag.uci) < INACCURACY

@@ -10,11 +10,11 @@ import msgspec
 import structlog
 
 from kibitzd.analysis.messages import Predicted
-from kibitzd.tracking.messages import Change, Corrected, Ended, GameAbandoned, Moved
+from kibitzd.tracking.messages import Abandoned, Change, Corrected, Ended, Moved
 from kibitzd_models.brilliance.detector import Brilliancy
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
-from kibitzd_models.brilliance.trap import Trap
-from kibitzd_models.engine.judgement import Judgement
+from kibitzd_models.brilliance.trap import FoundTrap
+from kibitzd_models.engine.judgement import MoveJudgement
 from kibitzd_models.engine.ladder import step_query
 from kibitzd_models.engine.stockfish import Query, Search, Searcher
 from kibitzd_models.errors import EngineError
@@ -33,7 +33,7 @@ class PositionState(msgspec.Struct, gc=False):
     latest: AnalysedPosition | None = None  # the deepest search, with the odds that it gave
     at_opportunity: AnalysedPosition | None = None  # the same, when a brilliancy was announced
     # What was announced here; None once it has been withdrawn.
-    flags: dict[FlagType, Brilliancy | Trap | None] = {}
+    flags: dict[FlagType, Brilliancy | FoundTrap | None] = {}
 
     def search(self, nodes: int, searcher: Searcher) -> Search:
         """Blocks, unless it has been searched with that budget."""
@@ -48,7 +48,7 @@ class PlayedMove(msgspec.Struct, gc=False):
     change: Moved
     before: PositionState
     after: PositionState
-    judgement: Judgement | None = None  # as it was last announced
+    judgement: MoveJudgement | None = None  # as it was last announced
     judged_at: int | None = None  # the deepest step at which judging has finished
     flag: FlagType | None = None
 
@@ -80,7 +80,7 @@ class PositionChain:
                 after = self._latest[game_id] = PositionState(change)
                 if latest and latest.change.plies == change.plies - 1:
                     return PlayedMove(change, latest, after)
-            case Corrected() | Ended() | GameAbandoned():
+            case Corrected() | Ended() | Abandoned():
                 self._latest.pop(game_id, None)
         return None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kibitzd.analysis.messages import (
     Analysed,
     BrilliancyFlagged,
-    FlagWithdrawn,
+    FlagOverruled,
     Judged,
     Predicted,
     ProspectFound,
@@ -19,16 +19,16 @@ from kibitzd.output.event_fields import (
 )
 from kibitzd.tracking.messages import (
     REPLAY,
+    Abandoned,
     Change,
-    ClockCorrected,
+    ClockChanged,
     Corrected,
     Ended,
-    GameAbandoned,
     HeadersChanged,
     Moved,
 )
 from kibitzd_models.brilliance.detector import Brilliancy
-from kibitzd_models.brilliance.trap import Trap
+from kibitzd_models.brilliance.trap import FoundTrap
 from kibitzd_models.game import Game, Pool
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.rules.fast_board import FastBoard
@@ -61,7 +61,7 @@ class EventBuilder:
                 return self._prediction(change)
             case Analysed():
                 return self._analysis(change)
-            case FlagWithdrawn(game=game, ply=ply, flag=flag):
+            case FlagOverruled(game=game, ply=ply, flag=flag):
                 fact = event_id(events.FlagWithdrawn, game.id, game.moves[: change.plies], flag)
                 return events.FlagWithdrawn(id=fact, game=game.id, ply=ply, flag=flag)
             case Judged():
@@ -72,18 +72,18 @@ class EventBuilder:
                 return _brilliance_event(kind, change, ply, brilliancy)
             case ProspectFound(prospect=Brilliancy() as brilliancy):
                 return _brilliance_event(events.Opportunity, change, change.plies + 1, brilliancy)
-            case ProspectFound(prospect=Trap() as trap):
+            case ProspectFound(prospect=FoundTrap() as trap):
                 return _trap(change, trap)
             case HeadersChanged():
                 return _header(change)
-            case ClockCorrected():
+            case ClockChanged():
                 return _clock_correction(change)
         game = change.game
         self._boards.pop(game.id, None)
         if isinstance(change, Corrected):
             fact = event_id(events.Correction, game.id, game.moves, change.plies, game.result)
             return events.Correction(id=fact, game=game.id, keep_plies=change.plies)
-        if isinstance(change, GameAbandoned):
+        if isinstance(change, Abandoned):
             fact = event_id(events.GameAbandoned, game.id, game.moves)
             return events.GameAbandoned(id=fact, game=game.id)
         if isinstance(change, Ended):
@@ -194,7 +194,7 @@ def _fast_board(game: Game, plies: int) -> FastBoard:
     return FastBoard(game.start_fen, game.chess960, game.moves[:plies])
 
 
-def _clock_correction(change: ClockCorrected) -> Event:
+def _clock_correction(change: ClockChanged) -> Event:
     game, ply, clock_s = change.game, change.plies, round(change.clock_s, 2)
     fact = event_id(events.ClockCorrected, game.id, game.moves[:ply], clock_s)
     return events.ClockCorrected(id=fact, game=game.id, ply=ply, clock_s=clock_s)
@@ -274,7 +274,7 @@ def _brilliance_event(
     )
 
 
-def _trap(change: Change, trap: Trap) -> Event:
+def _trap(change: Change, trap: FoundTrap) -> Event:
     game, fast_board = change.game, _fast_board(change.game, change.plies)
     return events.Trap(
         id=event_id(events.Trap, game.id, game.moves[: change.plies]),

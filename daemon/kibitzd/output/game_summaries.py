@@ -11,10 +11,10 @@ from kibitzd.output.event_fields import round_probability
 from kibitzd.shadows.shadow import ShadowPredicted
 from kibitzd.tracking.messages import (
     REPLAY,
+    Abandoned,
     Change,
     Corrected,
     Ended,
-    GameAbandoned,
     HeadersChanged,
     Moved,
     Resumed,
@@ -94,7 +94,7 @@ class SummaryBuilder:
                 self._score_awaiting(self._state(game.id), change)
             case Corrected():
                 self._state(game.id).withdraw_after(change.plies)
-            case GameAbandoned():
+            case Abandoned():
                 self._running.pop(game.id, None)
             case Ended():
                 return self._summary(self._mark_ended(change))

@@ -7,7 +7,7 @@ from typing import Any
 
 from kibitzd.tracking.messages import (
     Change,
-    ClockCorrected,
+    ClockChanged,
     Corrected,
     Ended,
     Feed,
@@ -88,7 +88,7 @@ class GameHistory:
             if (left_s := game.left_s[index]) is not None and (
                 was_s is None or abs(left_s - was_s) >= _MIN_CLOCK_CHANGE_S
             ):
-                yield ClockCorrected(game, self.feed, index + 1, left_s)
+                yield ClockChanged(game, self.feed, index + 1, left_s)
 
     def _accepts(self, snapshot: Game, feed: Feed, shared: int) -> bool:
         """Whether an account's moves and result replace ours, or are only a stale view."""

@@ -125,7 +125,7 @@ class Corrected(Change):
 
 
 @dataclass(frozen=True, slots=True)
-class ClockCorrected(Change):
+class ClockChanged(Change):
     """The source has changed the clock of ply number `plies`."""
 
     clock_s: float
@@ -135,7 +135,7 @@ class Ended(Change):
     __slots__ = ()
 
 
-class GameAbandoned(Change):
+class Abandoned(Change):
     """The game is no longer followed, though it has not ended."""
 
     __slots__ = ()

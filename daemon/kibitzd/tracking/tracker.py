@@ -10,12 +10,12 @@ from cachetools import FIFOCache
 from kibitzd.tracking.game_history import GameHistory
 from kibitzd.tracking.messages import (
     REPLAY,
+    Abandoned,
     Change,
     Corrected,
     Dropped,
     Ending,
     Feed,
-    GameAbandoned,
     NoHistory,
     Pairing,
     PositionUpdate,
@@ -168,9 +168,7 @@ class Tracker:
         elif not self._finished.get(report.game_id, _TrackedGame()).skipped:
             self._finished.pop(report.game_id, None)
         history = tracked and tracked.history
-        return (
-            [GameAbandoned(history.game, history.feed, len(history.game.moves))] if history else []
-        )
+        return [Abandoned(history.game, history.feed, len(history.game.moves))] if history else []
 
 
 def _apply_update(tracked: _TrackedGame, report: SourceUpdate) -> Iterator[Change]:

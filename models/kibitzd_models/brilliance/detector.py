@@ -20,7 +20,7 @@ from kibitzd_models.brilliance.prefilter import (
     survives_short_probe,
 )
 from kibitzd_models.brilliance.reasons import Alternative, explain
-from kibitzd_models.brilliance.trap import Trap, find_trap, suspect_trap
+from kibitzd_models.brilliance.trap import FoundTrap, find_trap, suspect_trap
 from kibitzd_models.engine.judgement import INACCURACY
 from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.io.electronic_board import may_be_signal
@@ -42,7 +42,7 @@ class Brilliancy(NamedTuple):
 
 class PositionPreview(NamedTuple):
     brilliancy: Brilliancy | None
-    trap: Trap | None
+    trap: FoundTrap | None
 
 
 class MoveReview(NamedTuple):

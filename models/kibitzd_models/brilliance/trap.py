@@ -25,7 +25,7 @@ class LosingMove(NamedTuple):
     win_chance_lost: float
 
 
-class Trap(NamedTuple):
+class FoundTrap(NamedTuple):
     losing_moves: tuple[LosingMove, ...]  # the likeliest move first
     best_uci: str
     reasons: tuple[str, ...]
@@ -40,7 +40,9 @@ def suspect_trap(forecast: Forecast, search: Search) -> bool:
     return bool(_losing_moves(forecast, search[-1]))
 
 
-def find_trap(turn: Turn, forecast: Forecast, search: Search, searcher: Searcher) -> Trap | None:
+def find_trap(
+    turn: Turn, forecast: Forecast, search: Search, searcher: Searcher
+) -> FoundTrap | None:
     """Checks a suspicion with a deeper search of the likely moves and the best one."""
     moves = {search[-1][0].uci, *(uci for uci, _ in _likely(forecast))}
     effort = Effort(_NODES_EACH * len(moves), len(moves))
@@ -63,7 +65,7 @@ def find_trap(turn: Turn, forecast: Forecast, search: Search, searcher: Searcher
         f"{safe} is right, and {finders} find it.",
     )
     line = (error, *replies[: point.plies if point else SHOWN_PLIES])
-    return Trap(losing_moves, lines[0].uci, reasons, line)
+    return FoundTrap(losing_moves, lines[0].uci, reasons, line)
 
 
 def _likely(forecast: Forecast) -> list[tuple[str, float]]:

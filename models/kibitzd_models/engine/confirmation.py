@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kibitzd_models.engine.judgement import (
     INACCURACY,
     MISTAKE,
-    Judgement,
+    MoveJudgement,
     compare,
     judge,
     reached_line,
@@ -61,7 +61,7 @@ def plan_confirmation(
 
 def judge_and_confirm(
     turn: Turn, before: Search, after: Search, searcher: Searcher, step_nodes: int = 0
-) -> Judgement:
+) -> MoveJudgement:
     if not (plan := plan_confirmation(turn, before, after, step_nodes)):
         return judge(turn, before, after, step_nodes)
     # A sound sacrifice looks like a plain blunder until the search is deep enough.
@@ -74,7 +74,7 @@ def judge_and_confirm(
     return judgement
 
 
-def confirm(turn: Turn, nodes: int, searcher: Searcher) -> Judgement:
+def confirm(turn: Turn, nodes: int, searcher: Searcher) -> MoveJudgement:
     best = searcher(Query.of(turn, Effort(nodes, 1)))[-1][0]
     if best.uci == turn.played:
         # Once the move is made, a mate that it begins is one move nearer.

@@ -19,7 +19,7 @@ VERDICTS = ("best", "good", *ERRORS)
 _LOSS_TOLERANCE, _EVAL_TOLERANCE = 0.01, 0.025
 
 
-class Judgement(NamedTuple):
+class MoveJudgement(NamedTuple):
     white_cp: int | None  # after the move; None if there is a mate
     white_mate: int | None  # moves to mate, negative if Black gives it, 0 if it is on the board
     best_uci: str
@@ -32,7 +32,7 @@ class Judgement(NamedTuple):
     def is_error(self) -> bool:
         return self.verdict in ERRORS
 
-    def overturns(self, earlier: "Judgement") -> bool:
+    def overturns(self, earlier: "MoveJudgement") -> bool:
         """Whether it differs enough from an earlier judgement of the move to replace it."""
         if self.confirmed and not earlier.confirmed and (self.is_error or earlier.is_error):
             return True
@@ -48,7 +48,7 @@ class Judgement(NamedTuple):
         return win_chance((self.white_cp or 0) + MATE_CP * (self.white_mate or 0))
 
 
-def judge(turn: Turn, before: Search, after: Search, step_nodes: int = 0) -> Judgement:
+def judge(turn: Turn, before: Search, after: Search, step_nodes: int = 0) -> MoveJudgement:
     """Judges the move played at a turn, from searches of several lines on either side of it.
 
     They are the first searches, or else steps of `step_nodes`.
@@ -78,10 +78,10 @@ def compare(
     nodes: int,
     *,
     confirmed: bool,
-) -> Judgement:
+) -> MoveJudgement:
     best = played if reached.mate == 0 else max([played, *rivals], key=lambda line: line.mover_cp)
     lost = best.chance - played.chance
     verdict = next((verdict for verdict, least in _ERRORS if lost >= least), "good")
     white_cp, white_mate = reached.for_white(turn.game.white_to_move(turn.plies))
     verdict = "best" if best is played else verdict
-    return Judgement(white_cp, white_mate, best.uci, lost, verdict, nodes, confirmed)
+    return MoveJudgement(white_cp, white_mate, best.uci, lost, verdict, nodes, confirmed)

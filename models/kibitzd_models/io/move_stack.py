@@ -11,7 +11,8 @@ from kibitzd_models.game import CHESS960
 from kibitzd_models.game.start_position import parse_setup
 from kibitzd_models.io.limits import MAX_PLIES
 from kibitzd_models.kernels import gil_kernel
-from kibitzd_models.rules.notation import SETUP_PLY, setup, unpack
+from kibitzd_models.rules.fast_board import fen_after
+from kibitzd_models.rules.notation import SETUP_PLY, board_row, setup, unpack
 from kibitzd_models.rules.position import MAX_MOVES, from_row, legal_moves, play, to_uci_view
 
 _STANDARD_START = chess.Board()
@@ -59,7 +60,7 @@ class MoveStackReader:
 
 def _playable_fen(board: chess.Board) -> str:
     if board.is_valid() and max(board.fullmove_number, board.halfmove_clock) <= MAX_PLIES:
-        return board.fen()
+        return fen_after(board_row(board))
     try:  # It lets some faults pass, but is too slow to ask every time.
         return parse_setup(CHESS960 if board.chess960 else None, board.fen())[1]
     except ValueError as error:

@@ -18,7 +18,7 @@ from kibitzd_models.predictors.refiner.danger import danger_inputs, danger_row, 
 from kibitzd_models.predictors.refiner.moves import Refiner
 from kibitzd_models.predictors.refiner.outcome import first_release_outcome_inputs, outcome_inputs
 from kibitzd_models.predictors.refiner.steps import spliced, step_index, step_inputs
-from kibitzd_models.predictors.refiner.thinking import OddsAfter, odds_while_thinking
+from kibitzd_models.predictors.refiner.thinking import ThinkingOdds, odds_while_thinking
 
 
 class Origin(NamedTuple):
@@ -53,7 +53,7 @@ class Outlook(NamedTuple):
     """What follows from refined odds."""
 
     p_mistake: float
-    if_thinking: list[OddsAfter]
+    if_thinking: list[ThinkingOdds]
 
 
 @dataclass

@@ -11,7 +11,7 @@ from kibitzd_models.rules.bitboards import RANK_1, first, has, last, rest
 from kibitzd_models.rules.notation import SETUP_HALFMOVES, SETUP_PLY, pack, read_moves_from, setup
 from kibitzd_models.rules.position import (
     MAX_MOVES,
-    Position,
+    Bitboards,
     from_row,
     from_uci_view,
     in_check,
@@ -47,10 +47,7 @@ class FastBoard:
         return next(iter(read_moves_from(self._row, self._chess960, [written])[0]), None)
 
     def play(self, moves: Sequence[str]) -> None:
-        text, line = np.empty(_FEN_CHARS, np.uint8), np.array([*map(pack, moves)], np.int64)
-        written = text[: _play(self._row, line, np.empty(MAX_MOVES, np.int64), text)]
-        ply, halfmoves = self._row[SETUP_PLY:].tolist()
-        self.fen = f"{written.tobytes().decode()} {halfmoves} {ply // 2 + 1}"
+        self.fen = fen_after(self._row, moves)
 
     def after(self, uci: str) -> "FastBoard":
         later = FastBoard.__new__(FastBoard)
@@ -74,6 +71,14 @@ class FastBoard:
             sans.append(self.san(uci))
             self.play([uci])
         return sans
+
+
+def fen_after(row: Array, moves: Sequence[str] = ()) -> str:
+    """Plays the moves on a row from `notation.board_row`, which it changes."""
+    text, line = np.empty(_FEN_CHARS, np.uint8), np.array([*map(pack, moves)], np.int64)
+    written = text[: _play(row, line, np.empty(MAX_MOVES, np.int64), text)]
+    ply, halfmoves = row[SETUP_PLY:].tolist()
+    return f"{written.tobytes().decode()} {halfmoves} {ply // 2 + 1}"
 
 
 @inline
@@ -117,7 +122,7 @@ def _play(row: Array, line: Array, legal: Array, text: Array) -> int:
 
 
 @kernel
-def _write_pieces(whites: Position, text: Array) -> int:
+def _write_pieces(whites: Bitboards, text: Array) -> int:
     at = 0
     for rank in range(7, -1, -1):
         for square in range(8 * rank, 8 * rank + 8):
@@ -133,7 +138,7 @@ def _write_pieces(whites: Position, text: Array) -> int:
 
 
 @kernel
-def _write_rights(p: Position, case: int, text: Array, at: int) -> int:
+def _write_rights(p: Bitboards, case: int, text: Array, at: int) -> int:
     """As X-FEN has them: a rook's file is named only if another rook stands further out."""
     rights, rooks, king = p.castling & RANK_1, p.rooks & p.ours & RANK_1, first(p.kings & p.ours)
     while rights:
@@ -165,7 +170,7 @@ def _write_moves(row: Array, choices: Array, legal: Array, text: Array) -> int:
 
 
 @kernel
-def _write_move(p: Position, move: int, flip: int, legal: Array, text: Array, at: int) -> int:
+def _write_move(p: Bitboards, move: int, flip: int, legal: Array, text: Array, at: int) -> int:
     origin, target = move & 63, move >> 6 & 63
     piece, captures = piece_at(p, origin), victim(p, move) != 0
     rivalled = on_file = on_rank = False

@@ -43,8 +43,11 @@ def unpack(move: int) -> str:
 
 @lru_cache(maxsize=1024)
 def setup(fen: str, chess960: bool) -> Array:
-    """A starting position as a row: `Position`, then plies played and the halfmove clock."""
-    board = chess.Board(fen, chess960=chess960)
+    return board_row(chess.Board(fen, chess960=chess960))
+
+
+def board_row(board: chess.Board) -> Array:
+    """A position as a row: `Bitboards`, then plies played and the halfmove clock."""
     return np.array([*from_board(board), board.ply(), board.halfmove_clock], dtype=np.int64)
 
 

@@ -5,6 +5,7 @@ asks about colour. A move is `origin | target << 6 | promotion << 12` in that vi
 is the king taking its own rook.
 """
 
+import struct
 from typing import NamedTuple
 
 import chess
@@ -25,7 +26,6 @@ from kibitzd_models.rules.bitboards import (
     rest,
     rook_attacks,
     shift_down,
-    signed,
     wrapping_product,
 )
 
@@ -34,7 +34,7 @@ MAX_MOVES = 448
 MIRROR_MOVE = 56 | 56 << 6
 
 
-class Position(NamedTuple):
+class Bitboards(NamedTuple):
     pawns: int
     knights: int
     bishops: int
@@ -47,23 +47,24 @@ class Position(NamedTuple):
     en_passant: int  # empty unless a pawn stands ready to capture
 
 
-def from_board(board: chess.Board) -> Position:
-    view = board if board.turn == chess.WHITE else board.mirror()
-    en_passant = 1 << (view.ep_square or 0) if view.has_pseudo_legal_en_passant() else 0
-    pieces = (view.pawns, view.knights, view.bishops, view.rooks, view.queens, view.kings)
-    sides = (view.occupied_co[chess.WHITE], view.occupied_co[chess.BLACK])
-    return Position(*map(signed, (*pieces, *sides, view.clean_castling_rights(), en_passant)))
+def from_board(board: chess.Board) -> Bitboards:
+    en_passant = 1 << (board.ep_square or 0) if board.has_pseudo_legal_en_passant() else 0
+    pieces = (board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings)
+    sides = (board.occupied_co[board.turn], board.occupied_co[not board.turn])
+    # Each byte is a rank, so reading the bytes in the other order turns the board over.
+    packed = struct.pack("<10Q", *pieces, *sides, board.clean_castling_rights(), en_passant)
+    return Bitboards(*struct.unpack("<10q" if board.turn == chess.WHITE else ">10q", packed))
 
 
 @inline
-def from_row(row: Array) -> Position:
-    return Position(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8], row[9])
+def from_row(row: Array) -> Bitboards:
+    return Bitboards(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8], row[9])
 
 
 @inline
-def turned(p: Position) -> Position:
+def turned(p: Bitboards) -> Bitboards:
     """The same pieces from the other side of the table: the position after a pass."""
-    return Position(
+    return Bitboards(
         mirror(p.pawns),
         mirror(p.knights),
         mirror(p.bishops),
@@ -78,7 +79,7 @@ def turned(p: Position) -> Position:
 
 
 @kernel
-def fingerprint(p: Position) -> int:
+def fingerprint(p: Bitboards) -> int:
     """A hash. Opening books are stored under it, so it must never change."""
     mixed = 0
     for squares in p:
@@ -88,7 +89,7 @@ def fingerprint(p: Position) -> int:
 
 
 @inline
-def piece_at(p: Position, square: int) -> int:
+def piece_at(p: Bitboards, square: int) -> int:
     """The python-chess piece type, or 0."""
     return (
         has(p.pawns, square) * PAWN
@@ -101,7 +102,7 @@ def piece_at(p: Position, square: int) -> int:
 
 
 @inline
-def cheapest(p: Position, squares: int) -> int:
+def cheapest(p: Bitboards, squares: int) -> int:
     """The type of the least valuable piece on those squares, or 0."""
     for piece in range(PAWN, KING + 1):
         if p[piece - 1] & squares:
@@ -110,7 +111,7 @@ def cheapest(p: Position, squares: int) -> int:
 
 
 @inline
-def most_valuable(p: Position, squares: int) -> int:
+def most_valuable(p: Bitboards, squares: int) -> int:
     for piece in range(KING, 0, -1):
         if p[piece - 1] & squares:
             return piece
@@ -131,7 +132,7 @@ def attacks(piece: int, square: int, occupied: int) -> int:
 
 
 @inline
-def attackers(p: Position, square: int, occupied: int) -> int:
+def attackers(p: Bitboards, square: int, occupied: int) -> int:
     """The pieces of both sides, among `occupied`, that attack a square."""
     return occupied & (
         pawn_attacks(1 << square, False) & p.pawns & p.ours
@@ -144,23 +145,23 @@ def attackers(p: Position, square: int, occupied: int) -> int:
 
 
 @inline
-def in_check(p: Position) -> bool:
+def in_check(p: Bitboards) -> bool:
     return attackers(p, first(p.kings & p.ours), p.ours | p.theirs) & p.theirs != 0
 
 
 @inline
-def can_take_king(p: Position) -> bool:
+def can_take_king(p: Bitboards) -> bool:
     """Whether the move that led here was illegal."""
     return attackers(p, first(p.kings & p.theirs), p.ours | p.theirs) & p.ours != 0
 
 
 @inline
-def is_castling(p: Position, move: int) -> bool:
+def is_castling(p: Bitboards, move: int) -> bool:
     return has(p.ours, move >> 6 & 63) != 0
 
 
 @inline
-def landing(p: Position, move: int) -> int:
+def landing(p: Bitboards, move: int) -> int:
     """Where the moving piece ends up, which in castling is not the move's target."""
     target = move >> 6 & 63
     if is_castling(p, move):
@@ -169,7 +170,7 @@ def landing(p: Position, move: int) -> int:
 
 
 @inline
-def victim(p: Position, move: int) -> int:
+def victim(p: Bitboards, move: int) -> int:
     """The type of the piece that a move captures, or 0."""
     target = move >> 6 & 63
     if has(p.theirs, target):
@@ -178,7 +179,7 @@ def victim(p: Position, move: int) -> int:
 
 
 @inline
-def play(p: Position, move: int) -> Position:
+def play(p: Bitboards, move: int) -> Bitboards:
     """The position after a move, as the opponent sees it."""
     origin, target = 1 << (move & 63), 1 << (move >> 6 & 63)
     piece = piece_at(p, move & 63)
@@ -193,7 +194,7 @@ def play(p: Position, move: int) -> Position:
         elif target == origin << 16 and pawn_attacks(origin << 8, True) & p.pawns & p.theirs:
             en_passant = origin << 8
         piece = move >> 12 or PAWN
-    return Position(
+    return Bitboards(
         mirror(p.pawns & ~emptied | target * (piece == PAWN)),
         mirror(p.knights & ~emptied | target * (piece == KNIGHT)),
         mirror(p.bishops & ~emptied | target * (piece == BISHOP)),
@@ -208,7 +209,7 @@ def play(p: Position, move: int) -> Position:
 
 
 @inline
-def destinations(p: Position, piece: int, origin: int) -> int:
+def destinations(p: Bitboards, piece: int, origin: int) -> int:
     """Where one of our pieces can go, castling aside, if the king's safety is ignored."""
     occupied = p.ours | p.theirs
     reach = attacks(piece, origin, occupied)
@@ -224,7 +225,7 @@ def _span(a: int, b: int) -> int:
 
 
 @kernel
-def _may_castle(p: Position, king: int, rook: int) -> bool:
+def _may_castle(p: Bitboards, king: int, rook: int) -> bool:
     king_path = _span(king, chess.G1 if rook > king else chess.C1)
     rook_path = _span(rook, chess.F1 if rook > king else chess.D1)
     occupied = (p.ours | p.theirs) & ~(1 << king)
@@ -238,7 +239,7 @@ def _may_castle(p: Position, king: int, rook: int) -> bool:
 
 
 @kernel
-def legal_moves(p: Position, origins: int, moves: Array) -> int:
+def legal_moves(p: Bitboards, origins: int, moves: Array) -> int:
     """Writes the legal moves of the pieces on `origins` into `moves`, and returns how many."""
     found = 0
     pieces = p.ours & origins
@@ -266,7 +267,7 @@ def legal_moves(p: Position, origins: int, moves: Array) -> int:
 
 
 @inline
-def from_uci_view(p: Position, written: int, black: bool) -> int:
+def from_uci_view(p: Bitboards, written: int, black: bool) -> int:
     """Converts a legal move from the squares that UCI gives it."""
     move = written ^ MIRROR_MOVE if black else written
     origin, target = move & 63, move >> 6 & 63
@@ -276,7 +277,7 @@ def from_uci_view(p: Position, written: int, black: bool) -> int:
 
 
 @inline
-def to_uci_view(p: Position, move: int, black: bool, chess960: bool) -> int:
+def to_uci_view(p: Bitboards, move: int, black: bool, chess960: bool) -> int:
     if not chess960 and is_castling(p, move):
         move = move & 63 | landing(p, move) << 6
     return move ^ MIRROR_MOVE if black else move

@@ -10,7 +10,7 @@ from kibitzd_models.kernels import kernel
 from kibitzd_models.rules.notation import SETUP_PLY, pack, setup, unpack
 from kibitzd_models.rules.position import (
     MAX_MOVES,
-    Position,
+    Bitboards,
     from_row,
     from_uci_view,
     in_check,
@@ -71,7 +71,7 @@ def _offer(start: Array, chess960: bool, line: Array, scratch: Array) -> tuple[i
 
 
 @kernel
-def _best_capture(before: Position, after: Position, replies: Array) -> tuple[int, int]:
+def _best_capture(before: Bitboards, after: Bitboards, replies: Array) -> tuple[int, int]:
     best, most = 0, 0
     for reply in replies[: legal_moves(after, after.ours, replies)]:
         gain = exchange(after, reply) if victim(after, reply) else 0

@@ -20,7 +20,7 @@ from kibitzd_models.rules.bitboards import (
     rest,
     rook_attacks,
 )
-from kibitzd_models.rules.position import Position, attacks
+from kibitzd_models.rules.position import Bitboards, attacks
 
 
 class Control(NamedTuple):
@@ -60,7 +60,7 @@ def _reach(piece: int, pieces: int, occupied: int) -> tuple[int, int, int]:
 
 
 @inline
-def _control(p: Position, pieces: int, upward: bool) -> Control:
+def _control(p: Bitboards, pieces: int, upward: bool) -> Control:
     occupied = p.ours | p.theirs
     stepped = advance(p.pawns & pieces, upward)
     pawns = beside(stepped)
@@ -90,7 +90,7 @@ def unsafe(piece: int, own: Control, enemy: Control) -> int:
 
 
 @inline
-def _side(p: Position, pieces: int, upward: bool, own: Control, enemy: Control) -> SideControl:
+def _side(p: Bitboards, pieces: int, upward: bool, own: Control, enemy: Control) -> SideControl:
     occupied = p.ours | p.theirs
     enemies = occupied & ~pieces
     pawns, enemy_pawns = p.pawns & pieces, p.pawns & enemies
@@ -131,7 +131,7 @@ def _side(p: Position, pieces: int, upward: bool, own: Control, enemy: Control) 
 
 
 @kernel
-def survey(p: Position) -> tuple[SideControl, SideControl]:
+def survey(p: Bitboards) -> tuple[SideControl, SideControl]:
     """How we stand, and how they do."""
     ours, theirs = _control(p, p.ours, True), _control(p, p.theirs, False)
     return _side(p, p.ours, True, ours, theirs), _side(p, p.theirs, False, theirs, ours)

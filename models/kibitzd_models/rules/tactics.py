@@ -17,7 +17,7 @@ from kibitzd_models.rules.bitboards import (
     rook_attacks,
 )
 from kibitzd_models.rules.position import (
-    Position,
+    Bitboards,
     attackers,
     attacks,
     can_take_king,
@@ -38,7 +38,7 @@ CAPTURES, CHECKS, EVERYTHING = 5, 6, 7
 
 
 @inline
-def worth(p: Position, pieces: int) -> int:
+def worth(p: Bitboards, pieces: int) -> int:
     minor = p.knights | p.bishops
     officers = (
         3 * count(minor & pieces) + 5 * count(p.rooks & pieces) + 9 * count(p.queens & pieces)
@@ -47,12 +47,12 @@ def worth(p: Position, pieces: int) -> int:
 
 
 @inline
-def material(p: Position) -> int:
+def material(p: Bitboards) -> int:
     return worth(p, p.ours) - worth(p, p.theirs)
 
 
 @kernel
-def exchange(p: Position, move: int) -> int:
+def exchange(p: Bitboards, move: int) -> int:
     """What a move wins or loses if both sides go on capturing on its square while that pays."""
     if is_castling(p, move):
         return 0
@@ -77,7 +77,7 @@ def exchange(p: Position, move: int) -> int:
 
 
 @inline
-def checking_squares(p: Position, piece: int) -> int:
+def checking_squares(p: Bitboards, piece: int) -> int:
     """The squares from which one of our pieces of that type would give check."""
     king, occupied = first(p.kings & p.theirs), p.ours | p.theirs
     if piece == PAWN:
@@ -89,7 +89,7 @@ def checking_squares(p: Position, piece: int) -> int:
 
 
 @inline
-def _reach(p: Position) -> int:
+def _reach(p: Bitboards) -> int:
     """Every square that we attack."""
     occupied = p.ours | p.theirs
     squares = pawn_attacks(p.pawns & p.ours, True) | int(KING_ATTACKS[first(p.kings & p.ours)])
@@ -111,8 +111,8 @@ def _queening(piece: int, origin: int, target: int) -> int:
 
 
 # numba can cache a recursive function only if it has one signature, declared in advance.
-@typed_kernel(numba.int64(numba.typeof(Position(*[0] * 10)), *[numba.int64] * 3))
-def search(p: Position, alpha: int, beta: int, depth: int) -> int:
+@typed_kernel(numba.int64(numba.typeof(Bitboards(*[0] * 10)), *[numba.int64] * 3))
+def search(p: Bitboards, alpha: int, beta: int, depth: int) -> int:
     """The material balance once the forcing play is over, by alpha-beta."""
     standing = material(p)
     if depth == 0:

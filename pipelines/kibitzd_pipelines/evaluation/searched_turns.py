@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kibitzd_models.engine.confirmation import is_deep_enough, judge_and_confirm
-from kibitzd_models.engine.judgement import Judgement, judge
+from kibitzd_models.engine.judgement import MoveJudgement, judge
 from kibitzd_models.engine.ladder import SearchLimit, Step, search_step, step_query
 from kibitzd_models.engine.stockfish import Query, Searcher
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.heads import Heads
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.refiner.steps import likeliest
-from kibitzd_models.predictors.refiner.thinking import OddsAfter
+from kibitzd_models.predictors.refiner.thinking import ThinkingOdds
 
 
 class SearchFigures(NamedTuple):
@@ -28,7 +28,7 @@ class SearchFigures(NamedTuple):
 
 class SearchedTurn(NamedTuple):
     refined: Forecast
-    judgement: Judgement
+    judgement: MoveJudgement
     figures: SearchFigures
 
 
@@ -64,10 +64,12 @@ def search_turn(
     return SearchedTurn(refined, judgement, figures)
 
 
-def on_screen(turn: Turn, forecast: Forecast, if_thinking: list[OddsAfter]) -> tuple[float, float]:
+def on_screen(
+    turn: Turn, forecast: Forecast, if_thinking: list[ThinkingOdds]
+) -> tuple[float, float]:
     if isnan(think_s := turn.think_s) or think_s <= 0:
         return nan, nan
-    times, odds = map(np.array, zip(OddsAfter(0, forecast.p), *if_thinking, strict=True))
+    times, odds = map(np.array, zip(ThinkingOdds(0, forecast.p), *if_thinking, strict=True))
     shares = np.diff(np.append(times, np.inf).clip(max=think_s)) / think_s
     played = forecast.of(turn.played)[1] - 1
     return float(shares @ odds.max(1)), float(shares @ (odds.argmax(1) == played))

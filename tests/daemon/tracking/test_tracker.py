@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from kibitzd.tracking.messages import (
-    ClockCorrected,
+    ClockChanged,
     Corrected,
     Dropped,
     Ended,
@@ -301,5 +301,5 @@ def test_any_mix_of_repeats_gaps_and_stale_exports_gives_each_move_once(table, s
 def test_a_clock_that_is_changed_or_filled_in_is_announced_while_it_is_on_show(table):
     table.receive(pgn("1. e4 {[%clk 0:10:00]} e5 {[%clk 0:09:00]} 2. Nf3 *"))
     table.receive(pgn("1. e4 {[%clk 0:08:00]} e5 {[%clk 0:11:00]} 2. Nf3 {[%clk 0:07:00]} *"))
-    assert [(one.plies, one.clock_s) for one in table.of(ClockCorrected)] == [(2, 660), (3, 420)]
+    assert [(one.plies, one.clock_s) for one in table.of(ClockChanged)] == [(2, 660), (3, 420)]
     assert not table.of(Corrected)

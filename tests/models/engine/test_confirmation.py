@@ -1,7 +1,7 @@
 import pytest
 
 from kibitzd_models.engine.confirmation import judge_and_confirm
-from kibitzd_models.engine.judgement import Judgement, judge
+from kibitzd_models.engine.judgement import MoveJudgement, judge
 from kibitzd_models.engine.ladder import LADDER, SearchLimit, search_step
 from kibitzd_models.engine.stockfish import EngineLine, Query
 from kibitzd_models.game import Turn
@@ -56,7 +56,7 @@ def test_a_move_whose_refutation_allows_a_queen_sacrifice_is_no_error(pool, base
 
 
 def test_only_a_real_difference_overturns_a_judgement():
-    mark = Judgement(-60, None, "d2d4", 0.052, "inaccuracy", 400_000, True)
+    mark = MoveJudgement(-60, None, "d2d4", 0.052, "inaccuracy", 400_000, True)
     assert not mark._replace(win_chance_lost=0.048, verdict="good").overturns(mark)
     assert mark._replace(win_chance_lost=0.03, verdict="good").overturns(mark)
     assert mark._replace(best_uci="c2c4").overturns(mark)

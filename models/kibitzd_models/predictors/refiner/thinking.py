@@ -19,7 +19,7 @@ _TIMES = 2.0 ** np.arange(10) / 1200
 _MIN_CHANGE = 0.01
 
 
-class OddsAfter(NamedTuple):
+class ThinkingOdds(NamedTuple):
     after_s: float
     p: Array  # in the order of the forecast's moves
 
@@ -50,7 +50,7 @@ def thinking_inputs(turn: Turn, forecast: Forecast, times: Array) -> Array:
     return np.concatenate([inputs, turn.slow * inputs], -1, dtype=np.float32)
 
 
-def odds_while_thinking(weights: Array, turn: Turn, forecast: Forecast) -> list[OddsAfter]:
+def odds_while_thinking(weights: Array, turn: Turn, forecast: Forecast) -> list[ThinkingOdds]:
     """A row for each time at which the odds have changed visibly since the row before."""
     if not len(times := think_times(turn, forecast)):
         return []
@@ -58,5 +58,5 @@ def odds_while_thinking(weights: Array, turn: Turn, forecast: Forecast) -> list[
     rows, shown = [], forecast.p
     for after_s, p in zip(times.tolist(), odds, strict=True):
         if np.abs(p - shown).max() >= _MIN_CHANGE:
-            rows.append(OddsAfter(after_s, shown := p))
+            rows.append(ThinkingOdds(after_s, shown := p))
     return rows

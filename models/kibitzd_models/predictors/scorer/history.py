@@ -8,7 +8,7 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.kernels import kernel
 from kibitzd_models.rules.notation import SETUP_HALFMOVES, SETUP_PLY
 from kibitzd_models.rules.position import (
-    Position,
+    Bitboards,
     fingerprint,
     from_row,
     from_uci_view,
@@ -24,8 +24,8 @@ ORIGIN, TARGET, PIECE, CAPTURED, FINGERPRINT = range(5)
 
 
 class History(NamedTuple):
-    now: Position
-    turn_ago: Position  # at this player's previous turn, if `known` is 2 or more
+    now: Bitboards
+    turn_ago: Bitboards  # at this player's previous turn, if `known` is 2 or more
     black: bool
     ply: int  # counted from the start of the game, even for a set-up position
     halfmoves: int
@@ -65,7 +65,7 @@ def standing_for(history: History, square: int) -> int:
 
 
 @kernel
-def repetitions(history: History, after: Position) -> int:
+def repetitions(history: History, after: Bitboards) -> int:
     """How often the position after a move has stood on the board before."""
     seen, wanted = 0, fingerprint(after)
     for age in range(0, min(history.known, history.halfmoves), 2):

@@ -35,7 +35,7 @@ from kibitzd_models.rules.bitboards import (
     rest,
 )
 from kibitzd_models.rules.position import (
-    Position,
+    Bitboards,
     attackers,
     attacks,
     cheapest,
@@ -114,7 +114,7 @@ _FOLLOW_UP = _v.family(64, 64)
 class Scene(NamedTuple):
     """A position from the mover's side, surveyed."""
 
-    p: Position
+    p: Bitboards
     us: SideControl
     them: SideControl
 
@@ -128,19 +128,19 @@ class _Move(NamedTuple):
 
 
 @inline
-def scene(p: Position) -> Scene:
+def scene(p: Bitboards) -> Scene:
     us, them = survey(p)
     return Scene(p, us, them)
 
 
 @inline
-def phase(p: Position) -> int:
+def phase(p: Bitboards) -> int:
     """0 for a pawn ending, up to 3 with nearly all the pieces on."""
     return min(3, (worth(p, ~p.pawns) + 17) // 22)
 
 
 @inline
-def describe_squares(row: Array, move: int, p: Position) -> None:
+def describe_squares(row: Array, move: int, p: Bitboards) -> None:
     """These two features open every row, where the network's board patterns look for them."""
     piece, ending = piece_at(p, move & 63) - 1, phase(p) < 2
     put(row, _ORIGIN, piece, move & 63, ending)
@@ -192,7 +192,7 @@ def _offset(origin: int, square: int, radius: int) -> int:
 
 
 @inline
-def piece_code_at(p: Position, square: int) -> int:
+def piece_code_at(p: Bitboards, square: int) -> int:
     """0 to 5 for our pieces, 6 to 11 for theirs."""
     return piece_at(p, square) - 1 + 6 * has(p.theirs, square)
 
@@ -241,13 +241,13 @@ def _freedom(s: Scene, piece: int, square: int) -> int:
 
 
 @inline
-def _file(p: Position, square: int) -> int:
+def _file(p: Bitboards, square: int) -> int:
     pawns = p.pawns & FILE_A << (square & 7) & ~(1 << square)
     return (pawns & p.ours != 0) + 2 * (pawns & p.theirs != 0)
 
 
 @inline
-def _footing(p: Position, square: int) -> int:
+def _footing(p: Bitboards, square: int) -> int:
     """Whether their pawns can never, later or at once chase a piece, and whether ours guard it."""
     chasers = beside(ahead(1 << square, True)) & p.pawns & p.theirs
     chased = 0 if not chasers else 2 if chasers & WITHIN_TWO[square] else 1
@@ -377,7 +377,7 @@ def _lines(row: Array, m: _Move, before: Scene, after: Scene) -> None:
 
 @inline
 def _neighbours(
-    row: Array, family: Family, p: Position, piece: int, centre: int, near: int, radius: int
+    row: Array, family: Family, p: Bitboards, piece: int, centre: int, near: int, radius: int
 ) -> None:
     pieces = near & (p.ours | p.theirs)
     while pieces:

@@ -11,7 +11,7 @@ from kibitzd_models.game import Game, Pool, Turn
 from kibitzd_models.kernels import gil_kernel, kernel
 from kibitzd_models.rules.bitboards import shift_down, wrapping_product
 from kibitzd_models.rules.notation import SETUP_PLY, pack, setup
-from kibitzd_models.rules.position import Position, fingerprint, from_row, from_uci_view, play
+from kibitzd_models.rules.position import Bitboards, fingerprint, from_row, from_uci_view, play
 
 BOOK_PLIES = 30
 MIN_GAMES = 3
@@ -83,7 +83,7 @@ class OpeningBook(NamedTuple):
 
 
 @kernel
-def _key(p: Position, move: int) -> int:
+def _key(p: Bitboards, move: int) -> int:
     return wrapping_product(fingerprint(p) ^ move, 0x2545F4914F6CDD1D) >> 32
 
 
@@ -115,7 +115,7 @@ def _position_keys(start: Array, moves: Array, keys: Array) -> None:
 
 
 @kernel
-def find_move(book: OpeningBook, p: Position, move: int) -> int:
+def find_move(book: OpeningBook, p: Bitboards, move: int) -> int:
     """The move's row in the book, or -1."""
     key = _key(p, move)
     low, high = 0, len(book.keys)

@@ -8,7 +8,7 @@ from kibitzd_models.predictors.scorer import move_features as mf
 from kibitzd_models.predictors.scorer.history import History
 from kibitzd_models.predictors.scorer.vocabulary import Vocabulary, graded, put
 from kibitzd_models.rules.bitboards import count, first, has, mirror, rest
-from kibitzd_models.rules.position import Position, turned
+from kibitzd_models.rules.position import Bitboards, turned
 from kibitzd_models.rules.square_control import SideControl
 
 OUTCOME_WIDTH = 64
@@ -44,7 +44,7 @@ def describe_sides(rows: Array, scene: mf.Scene, history: History, lead: int, po
 @kernel
 def _describe_side(
     row: Array,
-    p: Position,
+    p: Bitboards,
     us: SideControl,
     them: SideControl,
     passers: int,
