@@ -7,7 +7,6 @@ from kibitzd.analysis.position_analyser import PositionAnalyser
 from kibitzd.analysis.positions import FIRST, PositionState
 from kibitzd.analysis.scheduler import Priority, SearchScheduler
 from kibitzd.tracking.messages import Change
-from kibitzd_models.engine.ladder import SearchLimit
 
 
 async def search_once(
@@ -17,7 +16,7 @@ async def search_once(
     position = PositionState(intuition, intuition)
     await scheduler.submit(partial(position.search, FIRST), Priority.FEATURED)
     found = analyser.refine(position)
-    for nodes in SearchLimit().steps(intuition.turn)[:step][-1:]:
+    for nodes in analyser.limit.steps(intuition.turn)[:step][-1:]:
         work = partial(analyser.search_step, position, nodes)
         found.append(await scheduler.submit(work, Priority.FEATURED))
     return found

@@ -17,7 +17,7 @@ from kibitzd_models.game import Game
 from kibitzd_models.io.game_files import find_files, read_games
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import cores
-from kibitzd_models.predictors.registry import load_model
+from kibitzd_models.predictors.registry import heads_path, load_model
 from kibitzd_pipelines.fitted_set import FittedSet
 from kibitzd_pipelines.storage.archive import Archive
 from kibitzd_pipelines.training.promotion import resolve_auto
@@ -50,6 +50,12 @@ def open_model(settings: Settings) -> ModelBundle:
         torch.set_num_threads(1)  # Its matrices are too small to share; the cores go to Stockfish.
     bundle.warm_up()
     return bundle
+
+
+def refiners_file(settings: Settings, bundle: ModelBundle) -> Path:
+    """Where `--model` will find refiners that are fitted to it: its own file, if it has one."""
+    own = Path(model_spec(settings))
+    return own if own.is_file() else heads_path(settings.heads_folder, bundle)
 
 
 def open_fitted(settings: Settings) -> FittedSet:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache
 
 from kibitzd.runtime.logs import printable
+from kibitzd_models.engine.judgement import GLYPHS
 from kibitzd_pipelines import events
 from kibitzd_pipelines.fair_play.published_alerts import alert_status
 
 _NAME_WIDTH = 11
 _MOVE_WIDTH = 38
-_GLYPHS = {"inaccuracy": "?!", "mistake": "?", "blunder": "??"}
 _BOLD, _DIM, _GREEN, _YELLOW, _RED, _CYAN = "1", "2", "32", "33", "31", "1;36"
 _FLAG_NAMES = {
     "opportunity": "brilliancy on the board",
@@ -75,10 +75,7 @@ class TerminalView:
         return [line.rstrip() for line in lines]
 
     def _register(self, header: events.GameHeader) -> None:
-        white, black = (
-            printable(side.name.split(",")[0])[:_NAME_WIDTH]
-            for side in (header.white, header.black)
-        )
+        white, black = _short_name(header.white), _short_name(header.black)
         label = f"{f'{white}-{black}':{2 * _NAME_WIDTH + 1}}"
         if isinstance(header, events.GameStarted) or header.game not in self._games:
             self._games[header.game] = _Game(label)
@@ -150,7 +147,7 @@ class TerminalView:
         game.marks[judgement.ply] = mark
         if mark == shown:
             return None
-        move = game.numbered(judgement.ply, judgement.san + _GLYPHS[mark])
+        move = game.numbered(judgement.ply, judgement.san + GLYPHS[mark])
         text = f"{move} {mark}, -{judgement.win_chance_lost:.0%}; better was {judgement.best_san}"
         return self._paint(
             _RED if mark == "blunder" else _YELLOW, f"revised: {text}" if shown else text
@@ -178,6 +175,11 @@ class TerminalView:
 
     def _paint(self, style: str, text: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self._colour else text
+
+
+def _short_name(side: events.Side) -> str:
+    surname = printable(side.name.split(",")[0])
+    return surname if len(surname) <= _NAME_WIDTH else f"{surname[: _NAME_WIDTH - 1].rstrip()}…"
 
 
 def _score(move: events.AnalysedMove) -> str:

@@ -1,9 +1,10 @@
 """The latest odds and evaluation of one position, from the events about it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from kibitzd_models.engine.stockfish import win_chance
 from kibitzd_pipelines import events
@@ -72,7 +73,9 @@ def prediction_view(position_events: Sequence[events.Event]) -> PredictionView |
     # What others play, as a multiple, so that it carries over to the later odds.
     usual = {m.uci: m.usual_p / m.p for m in intuition.moves if m.usual_p is not None and m.p}
 
-    def described(moves: Iterable[events.Candidate]) -> list[LikelyMove]:
+    flag = latest(events.BrillianceEvent, position_events)
+
+    def described(moves: Sequence[events.Candidate]) -> list[LikelyMove]:
         return [
             LikelyMove(
                 move.uci,
@@ -85,7 +88,7 @@ def prediction_view(position_events: Sequence[events.Event]) -> PredictionView |
                     else (None, None, ())
                 ),
             )
-            for move in moves
+            for move in (_as_announced(moves, flag) if flag else moves)
         ]
 
     odds = analysis or prediction
@@ -99,6 +102,19 @@ def prediction_view(position_events: Sequence[events.Event]) -> PredictionView |
         described(odds.moves),
         [ShownOddsAfter(row.after_s, described(row.moves)) for row in odds.if_thinking or ()],
     )
+
+
+def _as_announced(
+    moves: Sequence[events.Candidate], flag: events.BrillianceEvent
+) -> list[events.Candidate]:
+    """A brilliancy keeps the figure that its reasons give, and the other moves share the rest."""
+    now = next((move.p for move in moves if move.uci == flag.uci), flag.p)
+    scale = (1 - flag.p) / (1 - now) if now < 1 else 1
+    pinned = (
+        replace(move, p=flag.p if move.uci == flag.uci else round(scale * move.p, 4))
+        for move in moves
+    )
+    return sorted(pinned, key=lambda move: -move.p)
 
 
 def engine_view(

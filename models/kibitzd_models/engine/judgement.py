@@ -15,6 +15,7 @@ INACCURACY, MISTAKE, _BLUNDER = 0.05, 0.10, 0.15
 _ERRORS = (("blunder", _BLUNDER), ("mistake", MISTAKE), ("inaccuracy", INACCURACY))
 ERRORS = tuple(verdict for verdict, _ in reversed(_ERRORS))
 VERDICTS = ("best", "good", *ERRORS)
+GLYPHS = dict(zip(ERRORS, ("?!", "?", "??"), strict=True))
 # A deeper search that differs by less than this changes nothing, so that marks do not flicker.
 _LOSS_TOLERANCE, _EVAL_TOLERANCE = 0.01, 0.025
 

@@ -24,7 +24,8 @@ _PROLIFIC_GAMES = 200
 _CHUNK_GAMES = 20_000
 # Lichess is where most live games come from. Slow games with clocks are scarce, and they alone
 # teach long think times.
-_POOL_WEIGHTS = {Pool.OTHER: 0.55, Pool.LICHESS: 1.3, Pool.CHESS_COM: 1.0}
+_POOL_WEIGHTS = {Pool.OTHER: 1.1, Pool.LICHESS: 1.3, Pool.CHESS_COM: 1.0}
+_MASTER_RATING, _MASTER_WEIGHT = 2400, 1.5  # over the board, where they play most broadcast games
 _SLOW_BUDGET_S, _SLOW_CLOCKED_WEIGHT = 1200, 2.0
 _CLASSICAL_CONTROLS = np.array([(5400, 30), (5400, 30), (6000, 30), (7200, 0), (3600, 30)])
 
@@ -38,10 +39,12 @@ def side_weights(corpus: Corpus, balance: float) -> Array:
     played = np.bincount(games["players"].ravel())[games["players"]]
     weights = np.minimum(1, _PROLIFIC_GAMES / played) ** (balance / 2)
     bands = (np.nan_to_num(games["ratings"]).clip(800, 2400) // _BAND_RATING).astype(np.int64)
-    bands = 2 * bands + (games["pool"] == Pool.OTHER)[:, None]  # FIDE's ratings are another scale.
+    over_the_board = (games["pool"] == Pool.OTHER)[:, None]
+    bands = 2 * bands + over_the_board  # FIDE's ratings are another scale.
     mass = np.bincount(bands.ravel(), (weights * games["plies"][:, None]).ravel())
     # The floor keeps a band with a handful of games from being repeated without end.
     weights *= np.maximum(mass[bands], mass.max() / 10) ** -balance
+    weights[over_the_board & (games["ratings"] >= _MASTER_RATING)] *= _MASTER_WEIGHT
     clocks = corpus.first_clocks
     slow = (clocks[:, BASE] + 40 * clocks[:, INCREMENT] >= _SLOW_BUDGET_S) & (clocks[:, LEFT] >= 0)
     by_pool = np.array([_POOL_WEIGHTS[pool] for pool in Pool])[games["pool"]]

@@ -12,7 +12,7 @@ import structlog
 import torch
 
 from kibitzd.cli.assistance_resources import open_samples
-from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches
+from kibitzd.cli.resources import games_from, open_model, open_searches, refiners_file
 from kibitzd.config import Settings
 from kibitzd_models.assistance.detector import DETECTOR_FILE
 from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE
@@ -23,7 +23,7 @@ from kibitzd_models.game import Game
 from kibitzd_models.io.atomic_write import atomic_text_file
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import choose_device, cores
-from kibitzd_models.predictors.registry import heads_path, store_heads
+from kibitzd_models.predictors.registry import store_heads
 from kibitzd_models.profiles.personalizer import load_profile_index
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.datasets.splits import HoldOut
@@ -107,9 +107,7 @@ class _Refit:
         games = list(self._games(self.arguments.refiner_games))
         turns = sample_turns(games, self.arguments.refiner_positions)
         self.model.heads = fit_refiners(self.model, turns, self._searches[0])
-        own = Path(model_spec(self.settings))
-        path = own if own.is_file() else heads_path(self.settings.heads_folder, self.model)
-        store_heads(path, self.model.heads)
+        store_heads(path := refiners_file(self.settings, self.model), self.model.heads)
         return path
 
     def classifier(self) -> Path:

@@ -10,7 +10,7 @@ import torch
 from msgspec.structs import replace
 
 from kibitzd.cli.brilliance_resources import open_labels
-from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches
+from kibitzd.cli.resources import games_from, model_spec, open_model, open_searches, refiners_file
 from kibitzd.config import Settings
 from kibitzd_models.brilliance.classifier import CLASSIFIER_FILE
 from kibitzd_models.errors import InputError
@@ -21,7 +21,6 @@ from kibitzd_models.predictors.blend import CONTEXTS, Blend
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.device import choose_device, cores
 from kibitzd_models.predictors.registry import (
-    heads_path,
     load_model,
     reference_model,
     store_blend_weights,
@@ -93,8 +92,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         if searches:
             bundle.heads = fit_refiners(bundle, _shuffled_in(classical, turns), searches)
         if arguments.refiner_only:
-            own_file = Path(settings.model)
-            out = own_file if own_file.is_file() else heads_path(settings.heads_folder, bundle)
+            out = refiners_file(settings, bundle)
         store_heads(out, bundle.heads)
     # Not before now: a run that is stopped while it fits the refiner need not train again.
     if checkpoint:

@@ -15,13 +15,12 @@ from kibitzd.web.position_view import (
     prediction_view,
     white_chance,
 )
+from kibitzd_models.engine.judgement import GLYPHS
 from kibitzd_models.game import CHESS960, Game, Turn
 from kibitzd_models.predictors.scorer.opening_book import BOOK_PLIES, OpeningBook
 from kibitzd_pipelines import events
 from kibitzd_pipelines.events.revisions import PlyEvent
 from kibitzd_pipelines.events.transcript import Transcript
-
-_GLYPHS = {"inaccuracy": "?!", "mistake": "?", "blunder": "??"}
 
 
 class HistoryRow(msgspec.Struct, kw_only=True):
@@ -62,8 +61,10 @@ def played_moves(transcript: Transcript, *, with_legal_moves: bool) -> list[Hist
         if prediction:
             prediction.if_thinking = []
         listed = {one.uci: one.p for one in prediction.moves} if prediction else {}
+        if brilliancy := latest(events.Brilliance, found):
+            listed[move.uci] = brilliancy.p
         is_intuition = prediction is not None and prediction.stage == "intuition"
-        glyph = _GLYPHS.get((judgement and judgement.mark) or "", "")
+        glyph = GLYPHS.get((judgement and judgement.mark) or "", "")
         entry = HistoryRow(
             ply=move.ply,
             uci=move.uci,
@@ -76,7 +77,7 @@ def played_moves(transcript: Transcript, *, with_legal_moves: bool) -> list[Hist
             legal=legal_moves(fen, chess960) if with_legal_moves else (),
             p=listed.get(move.uci, move.predicted_p if is_intuition else None),
             flags=[e for e in found if isinstance(e, events.BrillianceEvent | events.Trap)],
-            mark="!!" if latest(events.Brilliance, found) else glyph,
+            mark="!!" if brilliancy else glyph,
         )
         if judgement:
             _add_judgement(entry, judgement)
