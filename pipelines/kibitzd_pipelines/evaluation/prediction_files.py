@@ -68,9 +68,9 @@ class StoredPredictions:
         """Whether there is a prediction, for each move of the games."""
         self._matched, self.unlisted, found = {}, 0, []
         for number, game in enumerate(games, 1):
-            game_id = game.id or pairing_id(game)
+            names = (game.id or pairing_id(game), number, str(number))
             for ply in range(1, len(game.moves) + 1):
-                if entry := self._rows.get((game_id, ply)) or self._rows.get((number, ply)):
+                if entry := next(filter(None, (self._rows.get((n, ply)) for n in names)), None):
                     self._matched[id(game), ply - 1] = entry
                     self._used.add(entry[0])
                 found.append(entry is not None)

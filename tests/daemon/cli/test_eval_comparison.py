@@ -60,10 +60,11 @@ def test_a_file_is_scored_where_it_has_predictions(evaluate, tmp_path, suffix):
     assert "match no position" in logged
 
 
-def test_a_move_that_is_not_listed_is_a_miss(evaluate, tmp_path):
+@pytest.mark.parametrize("place", [2, "2"])
+def test_a_move_that_is_not_listed_is_a_miss(evaluate, tmp_path, place):
     board = SCRIPTS[1].board(10)
     other = next(move.uci() for move in board.legal_moves if move != SCRIPTS[1].moves[10])
-    path = write_rows(tmp_path / "mine", [{"game": 2, "ply": 11, "moves": {other: 0.01}}])
+    path = write_rows(tmp_path / "mine", [{"game": place, "ply": 11, "moves": {other: 0.01}}])
     _, out, logged = evaluate("--predictions", path, "--json")
     figures = json.loads(out)["summaries"][0]["stages"]["intuition"]["scored"]
     assert figures["top1"]["value"] == figures["top5"]["value"] == 0 and "not listed" in logged
