@@ -34,6 +34,7 @@ class ModelBundle:
     # Supplies think times and outcomes for a model that has none of its own.
     fallback: Predictor | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    first_member: "ModelBundle | None" = None  # of a blend
 
     @property
     def name(self) -> str:
@@ -52,6 +53,8 @@ class ModelBundle:
 
     @property
     def scorer(self) -> Scorer:
+        if self.first_member:
+            return self.first_member.scorer
         scorer = self.fallback or self.predictor
         assert isinstance(scorer, Scorer)
         return scorer

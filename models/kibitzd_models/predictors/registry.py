@@ -170,6 +170,7 @@ def _blend(members: list[ModelBundle], folder: Path | None) -> ModelBundle:
         replace(lender.heads, calibration=None),  # Each model has applied its own.
         any(member.on_gpu for member in members),
         max(member.max_batch for member in members),
+        first_member=members[0],
     )
     cut_offs = [member.cut_off for member in members if member.cut_off]
     return _with_cut_off(bundle, max(cut_offs, default=None))

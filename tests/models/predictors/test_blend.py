@@ -7,6 +7,7 @@ from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Game, Player, Pool, Turn
 from kibitzd_models.predictors.blend import context_of
 from kibitzd_models.predictors.registry import BUNDLED, load_model
+from kibitzd_models.predictors.scorer.opening_book import OpeningBook
 from kibitzd_models.rules.notation import unpack
 from support.games import game_of, random_script, scripted
 
@@ -22,6 +23,11 @@ def test_an_unfitted_blend_is_the_geometric_mean_and_borrows_a_refiner(bundle):
     np.testing.assert_allclose(mixed.p, mean / mean.sum(), rtol=1e-3)
     assert (np.diff(mixed.p) <= 0).all() and mixed.think_s == own.think_s
     assert blend.heads.refiner is not None and blend.cut_off == bundle.cut_off
+
+
+@pytest.mark.parametrize("spec", [f"bundled+{UNIFORM}", f"{UNIFORM}+bundled"])
+def test_a_blend_has_the_opening_book_that_the_game_page_needs(spec):
+    assert isinstance(load_model(spec, "cpu").book, OpeningBook)
 
 
 @pytest.mark.parametrize(
