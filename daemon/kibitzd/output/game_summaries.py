@@ -138,7 +138,7 @@ class SummaryBuilder:
         for said in (said for said in awaiting if said.plies < latest.plies):
             if isinstance(said, Predicted):
                 stage, cut_off, shadow = said.stage, self._bundles[said.model].cut_off, False
-            elif said.game.moves[: said.plies] == game.moves[: said.plies]:
+            elif _line(said.game, said.plies) == _line(game, said.plies):
                 stage, cut_off, shadow = "intuition", said.cut_off, True
             else:
                 continue
@@ -174,6 +174,11 @@ class SummaryBuilder:
             judgements=judgements if detailed else [],
             flags=flags,
         )
+
+
+def _line(game: Game, plies: int) -> tuple[object, ...]:
+    """A source may correct the starting position too, as when a Chess960 round begins."""
+    return game.variant, game.start_fen, game.moves[:plies]
 
 
 def _call(turn: Turn, forecast: Forecast, *, timely: bool) -> Call:

@@ -92,3 +92,11 @@ def test_a_very_long_game_keeps_only_what_the_scoreboard_needs(builder, bundle, 
     builder.apply(shadow_answer(bundle, GAME, 0))
     summary = builder.apply(Ended(GAME, FEED, 4))
     assert len(summary.calls[0].played_p) == 4 and not (summary.calls[0].top_uci or summary.shadows)
+
+
+def test_a_shadow_s_answer_about_another_starting_position_is_dropped(builder, bundle):
+    wrong = replace(GAME.cut(0), start_fen="k7/8/8/8/8/8/8/KQ6 w - - 0 30")
+    builder.apply(shadow_answer(bundle, wrong, 0))
+    play(builder, bundle, GAME)
+    summary = builder.apply(Ended(GAME, FEED, 4))
+    assert not summary.shadows and summary.calls[0].ply == [1, 2, 3, 4]
