@@ -17,7 +17,7 @@ from kibitzd_models.game.time_control import TimeControl, parse_time_control, po
 from kibitzd_models.io.conventions import NO_CONVENTIONS, Conventions
 from kibitzd_models.io.move_stack import MoveStackReader
 from kibitzd_models.io.pgn_reader import read_pgn
-from kibitzd_models.predictors.position import POOLS, Position
+from kibitzd_models.predictors.position import POOLS, ControlInSeconds, Position
 from kibitzd_models.rules.notation import has_legal_move
 
 AnyPosition = chess.Board | Position | chess.pgn.GameNode
@@ -157,7 +157,7 @@ def _clock(
     return Clock(own.base_s, own.period_at(board.fullmove_number).increment_s, float(left_s))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256, typed=True)
 def _time_control(text: object, pool: Pool) -> TimeControl | None:
     """Bare numbers are seconds, but those that people more often mean as minutes are refused."""
     if text != text or text in ("", "-", "?"):
@@ -166,7 +166,7 @@ def _time_control(text: object, pool: Pool) -> TimeControl | None:
         raise ValueError(f"time_control cannot be {text!r}; write it as '300+3' or '90min+30s'")
     readings, online = possible_time_controls(text), pool in (Pool.LICHESS, Pool.CHESS_COM)
     plausible = online and control in readings and control.base_s >= _SHORTEST_ONLINE_BASE_S
-    if readings != (control,) and not plausible:
+    if readings != (control,) and not (plausible or isinstance(text, ControlInSeconds)):
         base, increment = f"{control.base_s:g}", f"{control.increment_s:g}"
         raise ValueError(
             f"time_control {text!r} may be in minutes or seconds; "

@@ -18,7 +18,7 @@ import numpy as np
 
 from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Turn
-from kibitzd_models.predictors.position import Position, pool_name
+from kibitzd_models.predictors.position import ControlInSeconds, Position, pool_name
 from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.rules.notation import pack
 
@@ -120,7 +120,7 @@ def position_at(turn: Turn) -> Position:
         game.board(plies),
         white_rating=game.white.rating,
         black_rating=game.black.rating,
-        time_control=str(game.time_control) if game.time_control else None,
+        time_control=ControlInSeconds(game.time_control) if game.time_control else None,
         white_clock_s=white_s,
         black_clock_s=black_s,
         pool=pool_name(game.pool),

@@ -15,6 +15,12 @@ POOLS: dict[PoolName, Pool] = {
 }
 
 
+class ControlInSeconds(str):
+    """A time control that kibitzd wrote. If a plug-in hands it back, it cannot mean minutes."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Position:
     """A board, and what else is known before the move. Anything unknown is None.

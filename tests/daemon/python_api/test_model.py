@@ -92,6 +92,19 @@ def test_a_plugin_is_handed_the_position_that_was_asked_about(monkeypatch):
     assert seen == [position] and seen[0].board.move_stack == position.board.move_stack
 
 
+@pytest.mark.parametrize(("site", "control"), [(LICHESS, "60+15"), ("Oslo", "60s+0s")])
+def test_a_plugin_can_pass_its_positions_on_to_another_model(model, monkeypatch, site, control):
+    from support.plugins import Uniform
+
+    monkeypatch.setattr(Uniform, "predict", lambda _, some: [p.moves for p in model.predict(some)])
+    text = f'[Site "{site}"]\n[TimeControl "{control}"]\n\n1. e4 *'
+    game = chess.pgn.read_game(io.StringIO(text))
+    wrapper = kibitzd.load_model("support.plugins:Uniform")
+    assert wrapper.predict(game).moves == pytest.approx(model.predict(game).moves)
+    with pytest.raises(KibitzError, match="minutes or seconds"):
+        model.predict(chess.Board(), time_control="60+15")
+
+
 def test_the_clock_of_the_player_to_move_sets_the_think_time(model):
     board = scripted(OPERA).board(17)
     short, long = (
