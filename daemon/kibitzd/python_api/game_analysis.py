@@ -66,6 +66,10 @@ def _read(source: GameSource, settings: Settings) -> Iterable[Game]:
         return [read_game(source, settings.conventions)]
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"expected a path or a chess.pgn.Game, not {type(source).__name__}")
+    if isinstance(source, str) and "\n" in source:
+        raise InputError(
+            "a string is taken as a path; for PGN text, pass chess.pgn.read_game(io.StringIO(text))"
+        )
     return read_games(find_files([user_path(os.fspath(source))]), settings.conventions)
 
 

@@ -1,5 +1,6 @@
 """Reads a daemon's events from its data folder."""
 
+import operator
 import os
 import time
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ def read_events(
     With `follow`, it then waits for more and never ends. The daemon may be running or stopped.
     Raises `KibitzError` if the folder has no journal.
     """
+    after = operator.index(after)  # SQLite would take numpy's integers for bytes, and find nothing.
     batches = read_batches(JournalCursor(user_path(os.fspath(data_dir)), after), follow=follow)
     return (msgspec.json.decode(body) for batch in batches for body in batch)
 

@@ -4,6 +4,7 @@ import tempfile
 import threading
 from itertools import islice
 
+import numpy as np
 import pytest
 
 from kibitzd import KibitzError, analyse, load_model, read_events
@@ -60,6 +61,8 @@ def test_a_fault_is_raised_after_the_games_before_it(games, tmp_path, monkeypatc
     assert len(ended) == 2
     with pytest.raises(KibitzError, match="no game"):
         list(analyse([], engine=False))
+    with pytest.raises(KibitzError, match="read_game"):
+        list(analyse(games.read_text(), engine=False))
     monkeypatch.setenv("FAULT", "raise")
     with pytest.raises(KibitzError, match="out of luck"):
         list(analyse(games, model="support.plugins:Faulty", engine=False))
@@ -78,6 +81,7 @@ def test_following_a_journal_waits_for_more(games, kibitzd, tmp_path):
     replay = ("replay", games, "--speed", "max", "--no-web", "--no-engine")
     kibitzd(*replay)
     last = list(read_events(tmp_path / "data"))[-1]["seq"]
+    assert len(list(read_events(tmp_path / "data", after=np.int64(last - 2)))) == 2
     (later := threading.Timer(0.2, kibitzd, replay)).start()
     assert next(read_events(tmp_path / "data", after=last, follow=True))["seq"] == last + 1
     later.join()
