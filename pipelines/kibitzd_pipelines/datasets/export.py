@@ -94,8 +94,11 @@ def export(
     gaps: Iterable[Gap],
 ) -> Manifest:
     """With a `secret`, names and ids are replaced. An earlier export at `out` is replaced too."""
-    if out.exists() and not _may_replace(out):
-        raise InputError(f"{out} holds something other than an export; choose an empty folder")
+    if foreign := _foreign_file(out):
+        raise InputError(
+            f"{out} holds something other than an export, such as {foreign.name}; "
+            "move that, or choose an empty folder"
+        )
     manifest = Manifest(
         made=now(),
         cut_off=cut_off,
@@ -109,7 +112,7 @@ def export(
         gaps=[msgspec.structs.replace(g, source=kind_of(g.source)) if secret else g for g in gaps],
     )
     draft = out / _DRAFT
-    if _has_manifest(draft):
+    if _listed_files(draft):
         # That manifest may be the only proof that the files in `out` are ours.
         _move_in(draft, out)
     shutil.rmtree(draft, ignore_errors=True)
@@ -142,26 +145,24 @@ def _split(summary: GameSummary, cut_off: str | None) -> str:
     return split_of(summary.game, began(summary)[:10], cut_off)
 
 
-def _may_replace(out: Path) -> bool:
-    """Whether it is empty, or holds only an export, be that whole or interrupted."""
+def _foreign_file(out: Path) -> Path | None:
+    """Anything there that no export wrote, be that export whole or interrupted.
+
+    The names alone prove nothing: anyone may have a train.pgn or a README.md.
+    """
     if not out.is_dir():
-        return False
-    draft, files = out / _DRAFT, {path.name for path in out.iterdir()} - {_DRAFT}
-    ours = {
-        MANIFEST,
-        data_card.FILE_NAME,
-        *(name for split in SPLITS for name in _file_names(split)),
-    }
-    # The names alone prove nothing: anyone may have a train.pgn.
-    return files <= ours and (not files or _has_manifest(out) or _has_manifest(draft))
+        return out if out.exists() else None
+    ours = {_DRAFT, *_listed_files(out), *_listed_files(out / _DRAFT)}
+    return min((path for path in out.iterdir() if path.name not in ours), default=None)
 
 
-def _has_manifest(folder: Path) -> bool:
+def _listed_files(folder: Path) -> list[str]:
+    """The folder's manifest and the files that it lists, or none if it has no manifest of ours."""
     try:
-        msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Signature)
+        signature = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Signature)
     except (OSError, msgspec.DecodeError):
-        return False
-    return True
+        return []
+    return [MANIFEST, *signature.files]
 
 
 def _move_in(draft: Path, out: Path) -> None:
@@ -200,7 +201,3 @@ def _write(
             manifest.models.update(row["model"] for row in rows["predictions"])
     card = data_card.data_card(msgspec.to_builtins(manifest))
     (folder / data_card.FILE_NAME).write_text(card, encoding="utf-8", newline="\n")
-
-
-def _file_names(split: str) -> tuple[str, ...]:
-    return f"{split}.pgn", *(f"{split}-{table}.parquet" for table in TABLES)

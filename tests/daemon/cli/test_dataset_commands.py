@@ -139,6 +139,17 @@ def test_files_that_are_only_named_like_an_export_s_are_kept(collect, kibitzd, t
     assert {path.name: path.read_text() for path in out.iterdir()} == dict.fromkeys(names, "{}")
 
 
+def test_a_readme_that_the_user_added_to_an_export_of_0_1_0_is_kept(collect, kibitzd, tmp_path):
+    collect(dated(1))
+    kibitzd("export", out := tmp_path / "out")
+    manifest = json.loads((out / "manifest.json").read_text())
+    del manifest["files"]["README.md"]
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    (out / "README.md").write_text("mine")
+    status, _, err = kibitzd("export", out)
+    assert status == 1 and "README.md" in err and (out / "README.md").read_text() == "mine"
+
+
 def test_an_interrupted_export_can_be_repeated(collect, export, kibitzd, tmp_path):
     collect(dated(1))
     move = Path.replace
