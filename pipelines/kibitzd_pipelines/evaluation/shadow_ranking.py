@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from math import inf
 
 import msgspec
 import numpy as np
@@ -42,7 +43,7 @@ def rankings(
             if window_chars:
                 by_window[score.seen[:window_chars], "all", "all"][score.game].append(shared)
     for groups in (overall, by_window, by_speed, by_rating):
-        for key in sorted(groups, key=lambda key: (key[0], len(key[1]), key)):
+        for key in sorted(groups, key=_order):
             for models in _line_ups(groups[key], tuple(shadows)):
                 yield _ranking(key, groups[key], models)
 
@@ -60,6 +61,12 @@ def render(ranked: Iterable[ModelRanking]) -> Iterator[str]:
     yield ""
     yield "Ranked by log loss, without the engine, on the moves that every model predicted."
     yield f"Differences are from the main model. {LEGEND}"
+
+
+def _order(key: _Key) -> tuple[str, float, str]:
+    window, rating, speed = key
+    low = rating.partition("-")[0]
+    return window, int(low) if low.isdecimal() else inf, speed
 
 
 def _line_ups(games: _Games, prefixes: tuple[str, ...]) -> list[tuple[str, ...]]:

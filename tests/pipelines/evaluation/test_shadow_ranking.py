@@ -1,6 +1,7 @@
 from dataclasses import replace
 from math import log
 
+import msgspec
 import pytest
 
 from kibitzd_models.game.stored_game import StoredGame
@@ -52,6 +53,13 @@ def test_models_are_ranked_only_on_the_positions_that_all_predicted():
         ("all", "all", "2000-2399", 6),
     ]
     assert next(rankings(stored, 0, ["a"])).moves == 120
+
+
+def test_ratings_are_in_order_with_the_unrated_last():
+    (score,) = scores(("2027-01-01", said("main", 0.4, [1]), said("a", 0.8, [1])))
+    bands = ["400-799", "800-1199", "1200-1599", "unrated"]
+    score.shared = [msgspec.structs.replace(score.shared[0], rating=band) for band in bands[::-1]]
+    assert [ranking.rating for ranking in rankings([score], 0)][2:] == bands
 
 
 def test_a_change_of_main_model_gives_a_ranking_for_each():
