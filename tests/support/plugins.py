@@ -34,6 +34,8 @@ class Faulty(Uniform):
     name = "faulty"
 
     def answer(self, board):
+        if os.environ["FAULT"] == "exit":  # Only a shadow has this fault. It must not block here.
+            assert not os.read(0, 1)
         if board.ply() >= 10:
             match os.environ["FAULT"]:
                 case "raise":

@@ -1,8 +1,10 @@
 """Opens what several commands need, as the settings say."""
 
 import os
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, redirect_stdout
 from pathlib import Path
 
 import structlog
@@ -50,6 +52,13 @@ def open_model(settings: Settings) -> ModelBundle:
         torch.set_num_threads(1)  # Its matrices are too small to share; the cores go to Stockfish.
     bundle.warm_up()
     return bundle
+
+
+def stray_prints_to_stderr() -> AbstractContextManager[object]:
+    """So that what a plug-in prints cannot corrupt a command's JSON."""
+    if threading.current_thread() is not threading.main_thread():
+        return nullcontext()  # `sys.stdout` then belongs to whatever program runs this one.
+    return redirect_stdout(sys.stderr)
 
 
 def refiners_file(settings: Settings, bundle: ModelBundle) -> Path:

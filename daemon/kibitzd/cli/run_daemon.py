@@ -11,7 +11,7 @@ from types import FrameType
 import structlog
 
 from kibitzd import __version__
-from kibitzd.cli.resources import open_engines, open_model
+from kibitzd.cli.resources import open_engines, open_model, stray_prints_to_stderr
 from kibitzd.config import Settings
 from kibitzd.maintenance import Maintenance
 from kibitzd.output.manager import Outputs
@@ -47,6 +47,7 @@ def run_daemon(
         # Every move would soon scroll the links out of sight.
         brief = exhibition and settings.web and not exhaustive and sys.stdout.isatty()
         outputs, run_began = Outputs(settings, journal, stack, brief=brief), journal.last_seq
+        stack.enter_context(stray_prints_to_stderr())  # The outputs have the real one by now.
         server = stack.enter_context(closing(WebServer(settings))) if settings.web else None
         pool = open_engines(settings, stack, cores() if exhaustive else _live_engines())
         log.info("loading the model; the first start also compiles it, which takes about a minute")

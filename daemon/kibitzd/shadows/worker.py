@@ -44,10 +44,13 @@ def main(spec: str, device: str, heads: str, log_format: str) -> None:
 
 
 def _take_over_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """Whatever a plug-in prints then goes to standard error, and not into a reply."""
+    """Then neither a plug-in nor a program that it starts can read a request or spoil a reply."""
+    requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    return sys.stdin.buffer, replies
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    return requests, replies
 
 
 def _answer(bundle: ModelBundle, request: protocol.Request) -> protocol.Reply:

@@ -1,3 +1,4 @@
+import json
 import sys
 from math import nan
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ import torch
 from kibitzd_models.errors import ModelError
 from kibitzd_models.game import Game, Turn
 from kibitzd_models.predictors.registry import load_model
-from support.games import game_of, scripted
+from support.games import game_of, random_script, scripted
 from support.plugins import Uniform
 
 ITALIAN = scripted("e4 e5 Nf3 Nc6 Bc4 Bc5 O-O", rating=1700)
@@ -122,3 +123,21 @@ def test_an_entry_point_is_imported_only_when_it_is_named(tmp_path, monkeypatch)
         load_model("lab", "cpu")
     assert "lab_net" not in sys.modules
     assert load_model("lab-net", "cpu").predict([Turn(Game(), 0)])[0].p == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict --json",
+        "eval GAMES --json",
+        "eval GAMES --json --model bundled",
+        "replay GAMES --speed max --no-web --events -",
+    ],
+)
+def test_what_a_plugin_prints_stays_out_of_a_command_s_output(kibitzd, tmp_path, monkeypatch, line):
+    answer = Uniform.answer
+    monkeypatch.setattr(Uniform, "answer", lambda *given: print("chatter") or answer(*given))
+    (games := tmp_path / "games.pgn").write_text(random_script(1, 12).pgn())
+    words = [games if word == "GAMES" else word for word in line.split()]
+    status, out, log = kibitzd(*words, "--no-engine", "--model", "support.plugins:Uniform")
+    assert status == 0 and "chatter" in log and list(map(json.loads, out.splitlines()))

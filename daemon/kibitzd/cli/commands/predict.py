@@ -8,6 +8,7 @@ import msgspec
 import structlog
 from tabulate import tabulate
 
+from kibitzd.cli.resources import stray_prints_to_stderr
 from kibitzd.config import Settings
 from kibitzd.python_api.model import Prediction, load_model
 from kibitzd_models.engine.stockfish import HOW_TO_INSTALL, find_stockfish
@@ -23,19 +24,20 @@ def run(arguments: Namespace, settings: Settings) -> int:
     data_dir = settings.folder if settings.folder.is_dir() else None
     if arguments.player and not data_dir:
         raise InputError(f"there are no profiles in {settings.folder}; see `kibitzd enroll`")
-    model = load_model(settings.model, device=settings.device, data_dir=data_dir)
-    prediction = model.predict(
-        board,
-        white_rating=arguments.white_rating or arguments.rating,
-        black_rating=arguments.black_rating or arguments.rating,
-        time_control=arguments.control,
-        white_clock_s=arguments.white_clock,
-        black_clock_s=arguments.black_clock,
-        pool=arguments.pool,
-        player=arguments.player,
-        engine=_engine(settings),
-        effort=settings.effort or "normal",
-    )
+    with stray_prints_to_stderr():
+        model = load_model(settings.model, device=settings.device, data_dir=data_dir)
+        prediction = model.predict(
+            board,
+            white_rating=arguments.white_rating or arguments.rating,
+            black_rating=arguments.black_rating or arguments.rating,
+            time_control=arguments.control,
+            white_clock_s=arguments.white_clock,
+            black_clock_s=arguments.black_clock,
+            pool=arguments.pool,
+            player=arguments.player,
+            engine=_engine(settings),
+            effort=settings.effort or "normal",
+        )
     fields = {"fen": board.fen(), "model": model.name}
     fields |= _fields(board, prediction, settings.top_moves)
     print(msgspec.json.encode(fields).decode() if arguments.json else _text(board, fields))

@@ -1,11 +1,13 @@
 """`kibitzd eval`. Each kind of measurement is a module, imported only if it is wanted."""
 
+import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
 import msgspec
 
 from kibitzd.cli.commands.evaluate.game_sets import chosen_sets
+from kibitzd.cli.resources import stray_prints_to_stderr
 from kibitzd.config import Settings
 from kibitzd.runtime.logs import printable
 
@@ -24,10 +26,11 @@ def run(arguments: Namespace, settings: Settings) -> int:
         from kibitzd.cli.commands.evaluate.comparison import measure
     else:
         from kibitzd.cli.commands.evaluate.predictions import measure
-    with ExitStack() as stack:
+    out = sys.stdout
+    with stray_prints_to_stderr(), ExitStack() as stack:
         for findings, lines in measure(arguments, settings, sets, stack):
             if arguments.json:
-                print(msgspec.json.encode(findings).decode(), flush=True)
+                print(msgspec.json.encode(findings).decode(), file=out, flush=True)
             else:
-                print(*map(printable, lines), "", sep="\n", flush=True)
+                print(*map(printable, lines), "", sep="\n", file=out, flush=True)
     return 0
