@@ -1,5 +1,6 @@
 """Games that await Stockfish's examination. It is on disk, so what is shed is only put off."""
 
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,10 +34,8 @@ class AnalysisQueue(Store):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / FILE_NAME, FORMAT, _SCHEMA)
-        self._left_over, self._waiting = self._db.execute(
-            "SELECT coalesce(max(number), 0), count(*) FROM games"
-        ).fetchone()
-        self._fresh: set[str] = set()
+        (self._waiting,) = self._db.execute("SELECT count(*) FROM games").fetchone()
+        self._fresh: dict[str, None] = {}  # ids, the oldest first
         self.dropped = 0
 
     def __len__(self) -> int:
@@ -44,7 +43,7 @@ class AnalysisQueue(Store):
 
     @property
     def fresh(self) -> int:
-        """How many of the games were entered since it was opened."""
+        """How many of the games were entered since it was opened, and have not been tried."""
         return len(self._fresh)
 
     def add(self, game: Game, seen: str) -> None:
@@ -53,15 +52,16 @@ class AnalysisQueue(Store):
         row = (game.id, seen, msgspec.json.encode(StoredGame.of(game)))
         self._db.execute("INSERT INTO games VALUES (NULL, ?, ?, ?)", row)
         self._waiting += 1
-        self._fresh.add(game.id)
+        self._fresh[game.id] = None
         if self._waiting > MAX_GAMES:
             self.remove(self._db.execute("SELECT id FROM games ORDER BY number").fetchone()[0])
             self.dropped += 1
 
     def next(self) -> QueuedGame | None:
         """The oldest of the fresh games, or else the oldest of all."""
-        sql = "SELECT number, seen, record FROM games WHERE number > ? ORDER BY number LIMIT 1"
-        if row := self._db.execute(sql, [self._left_over if self._fresh else 0]).fetchone():
+        which = "WHERE id = ?" if self._fresh else "ORDER BY number LIMIT 1"
+        sql = f"SELECT number, seen, record FROM games {which}"
+        if row := self._db.execute(sql, list(islice(self._fresh, 1))).fetchone():
             return QueuedGame(row[0], msgspec.json.decode(row[2], type=StoredGame).game(), row[1])
         return None
 
@@ -79,9 +79,9 @@ class AnalysisQueue(Store):
         """
         if current := self.complete(case):
             self.add(case.game, case.seen)
-            self._fresh.discard(case.game.id)
+            del self._fresh[case.game.id]
         return current
 
     def remove(self, game_id: str) -> None:
         self._waiting -= self._db.execute("DELETE FROM games WHERE id = ?", [game_id]).rowcount
-        self._fresh.discard(game_id)
+        self._fresh.pop(game_id, None)
