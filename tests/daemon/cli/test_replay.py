@@ -117,3 +117,8 @@ def test_every_broadcast_replays_to_the_moves_that_python_chess_reads(kibitzd):
         left_out.update(node.san() for node in nodes[len(line) :])
     assert status == 0 and len(ours) > 1100
     assert set(left_out) <= {"Kd4", "Kd5", "Ke4", "Ke5"} and 0 < left_out.total() < 10
+
+
+def test_staying_needs_the_pages(kibitzd, tmp_path):
+    status, _, log = kibitzd("replay", tmp_path / "games.pgn", "--stay", "--no-web")
+    assert status and "drop --stay or --no-web" in log

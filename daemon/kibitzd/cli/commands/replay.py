@@ -8,6 +8,7 @@ from kibitzd.config import Settings
 from kibitzd.output.annotated_pgn import write_annotated
 from kibitzd.sources.ingest import Ingest
 from kibitzd.sources.replay import replay
+from kibitzd_models.errors import InputError
 from kibitzd_models.io.atomic_write import atomic_text_file
 from kibitzd_models.io.game_files import find_files, read_games
 from kibitzd_pipelines.storage.journal import JournalCursor
@@ -16,6 +17,8 @@ log = structlog.get_logger()
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    if arguments.stay and not settings.web:
+        raise InputError("--stay keeps the pages up, but they are off; drop --stay or --no-web")
     files = find_files(arguments.files)
 
     async def source(ingest: Ingest) -> None:
@@ -24,6 +27,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
             ingest.fail(", ".join(map(str, arguments.files)), "there is no game to play")
         elif arguments.stay:
             log.info("every game has been played; the pages stay up until Ctrl-C")
+            if arguments.annotate:
+                log.info("the annotated games are written after that", file=str(arguments.annotate))
             await asyncio.Event().wait()
 
     if not arguments.annotate:
