@@ -3,15 +3,18 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
+import structlog
+
 from kibitzd_models.game import Game, Player, player_key
 
+log = structlog.get_logger()
 # Letters that Unicode does not split into a base letter and an accent.
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
 _SUGGESTIONS = 5
@@ -43,6 +46,8 @@ def near_names(query: str, names: Iterable[str]) -> list[str]:
 
 def may_be_same(one: str, other: str) -> bool:
     """Whether the names agree, or differ only by initials or by a missing middle name."""
+    if not all(re.search(r"[\s,]", name) for name in (one, other)):
+        return False  # Accounts such as `ann-lee` and `ann-lee-2` are two.
     shorter, longer = sorted((name_words(one), name_words(other)), key=lambda w: len("".join(w)))
     if len(shorter) < 2 or not any(len(word) > 1 and word in longer for word in shorter):
         return False
@@ -51,9 +56,37 @@ def may_be_same(one: str, other: str) -> bool:
     return all(len(word) <= 2 and any(r.startswith(word) for r in rest) for word in unmatched)
 
 
+def similar_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
+    """Those that may be one person."""
+    by_word = defaultdict(list)
+    for name in sorted(set(names)):
+        for word in {word for word in name_words(name) if len(word) > 1}:
+            by_word[word].append(name)
+    pairs = {pair for sharing in by_word.values() for pair in combinations(sharing, 2)}
+    return sorted(pair for pair in pairs if may_be_same(*pair))
+
+
+def warn_of_other_spellings(games: Iterable[Game], names: Iterable[str]) -> Iterator[Game]:
+    """Passes the games on, and warns once of each other way in which they write those names."""
+    known = {player_key(name): name for name in names}
+    by_words = {name_words(name): name for name in known.values()}
+    for game in games:
+        for player in () if game.pool.online else (game.white, game.black):
+            if player.key not in known and (name := by_words.get(name_words(player.name))):
+                known[player.key] = player.name
+                log.warning(
+                    "games under another spelling are not counted for this player",
+                    player=name,
+                    spelling=player.name,
+                    fix="if they are one person, write the name in one way",
+                )
+        yield game
+
+
 class People(NamedTuple):
     games: list[Game]  # in which each person has one name
     notes: list[str]  # what was merged, and what may need to be
+    renamed: Callable[[Player], Player]  # gives any player the name that those games have
 
 
 def merge_spellings(
@@ -88,18 +121,24 @@ def merge_spellings(
     for player in players:
         spellings[identity(player)][player.name] += 1
     on_list = {identity(player): player.name for player in listed}
-    names = {
-        who: next((name for name in used if player_key(name) in preferred), None)
-        or on_list.get(who, used.most_common(1)[0][0])
-        for who, used in spellings.items()
-    }
+
+    def best_name(who: object) -> str:
+        used = {player_key(name): name for name, _ in reversed(spellings[who].most_common())}
+        if enrolled := sorted(key for key in used if key in preferred):
+            return used[enrolled[0]]
+        name = on_list.get(who, spellings[who].most_common(1)[0][0])
+        return used.get(player_key(name), name)
+
+    names = {who: best_name(who) for who in spellings}
     namesakes = Counter(map(player_key, names.values()))
     for who, name in names.items():
         if namesakes[player_key(name)] > 1 and isinstance(who, int):
             names[who] = f"{name} (FIDE {who})"
 
     def renamed(player: Player) -> Player:
-        return replace(player, name=names[identity(player)]) if player.named else player
+        if not player.named:
+            return player
+        return replace(player, name=names.get(identity(player), player.name))
 
     merged = [
         replace(game, white=renamed(game.white), black=renamed(game.black))
@@ -112,25 +151,16 @@ def merge_spellings(
         for who, used in spellings.items()
         if len(set(map(player_key, used))) > 1
     ]
-    return People(merged, [*notes, *_doubts(names)])
+    return People(merged, [*notes, *_doubts(names)], renamed)
 
 
 def _doubts(names: dict[object, str]) -> list[str]:
-    by_word = defaultdict(list)
-    for who, name in names.items():
-        for word in {word for word in name_words(name) if len(word) > 1}:
-            by_word[word].append(who)
-    pairs = {
-        tuple(sorted((names[one], names[other])))
-        for sharing in by_word.values()
-        for one, other in combinations(sharing, 2)
-        if not (isinstance(one, int) and isinstance(other, int))
-        and may_be_same(names[one], names[other])
-    }
+    with_id = {name for who, name in names.items() if isinstance(who, int)}
     return [
         f"{_quoted(pair)} are counted as two players. If they are one, give them the same name "
         "or FIDE id in the games."
-        for pair in sorted(pairs)
+        for pair in similar_pairs(names.values())
+        if not with_id.issuperset(pair)
     ]
 
 

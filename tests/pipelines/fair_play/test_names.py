@@ -1,7 +1,12 @@
 import pytest
 
 from kibitzd_models.game import Game, Player, Pool
-from kibitzd_pipelines.fair_play.names import matches_search, merge_spellings, near_names
+from kibitzd_pipelines.fair_play.names import (
+    matches_search,
+    merge_spellings,
+    near_names,
+    similar_pairs,
+)
 
 
 def merged(*players, pool=Pool.OTHER, **options):
@@ -26,6 +31,23 @@ def test_the_entry_list_s_spelling_wins_unless_a_profile_has_another():
     players, listed = map(Player, ["Doe, Ann", "Doe Ann"]), [Player("Ann Doe", 1500)]
     assert set(merged(*players, listed=listed)[0]) == {"Ann Doe"}
     assert merged(Player("Doe, Ann"), listed=listed, preferred={"doe, ann"})[0] == ["Doe, Ann"]
+
+
+def test_a_listed_player_is_found_under_the_name_that_the_games_are_given():
+    listed = Player("Ann Doe", 1500), Player("Wei Li", fide_id=3), Player("Absent, Al")
+    players = Player("Doe, Ann"), Player("Li, Wei", fide_id=2), Player("Li, Wei", fide_id=3)
+    people = merge_spellings([Game(white=p) for p in players], listed[::2], {"doe, ann"})
+    assert [people.renamed(player).name for player in listed] == [
+        "Doe, Ann",
+        "Li, Wei (FIDE 3)",
+        "Absent, Al",
+    ]
+    assert merged(Player("Doe, Ann"), listed=[Player("DOE, ANN")])[0] == ["Doe, Ann"]
+
+
+def test_similar_names_are_paired_but_similar_accounts_are_not():
+    names = ["Doe, Ann", "Ann Doe", "Doe, Bo", "ann-lee", "ann-lee-2"]
+    assert similar_pairs(names) == [("Ann Doe", "Doe, Ann")]
 
 
 def test_two_who_met_and_accounts_on_a_server_stay_apart():

@@ -18,6 +18,7 @@ from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles.builder import MAX_GAMES, MIN_GAMES, usable_games
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.fair_play.enrolment import Enroller
+from kibitzd_pipelines.fair_play.names import warn_of_other_spellings
 from kibitzd_pipelines.progress import progress
 
 log = structlog.get_logger()
@@ -39,9 +40,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
         tuning_on=choose_device(settings.device) if arguments.fine_tune else None,
     )
     if arguments.files:
-        games = _gathered(
-            filter(wanted, read_games(files, settings.conventions)), names, arguments.before
-        )
+        read = filter(wanted, read_games(files, settings.conventions))
+        games = _gathered(warn_of_other_spellings(read, names.values()), names, arguments.before)
     else:
         games = _fetched(arguments, settings, names, enroller, wanted)
     return int(not enroller.enroll_all(names, games))
@@ -77,9 +77,9 @@ def _fetched(
     if missing and arguments.source != "archive":
         token, count = read_token(settings, os.environ), arguments.games or _FROM_LICHESS
         folder = settings.cache / "downloads"
+        # With a filter, the download reads further back.
+        only = wanted if settings.speeds or settings.rated else None
         games |= asyncio.run(
-            download_past_games(
-                settings, token, missing, count, arguments.before, folder, wanted=wanted
-            )
+            download_past_games(settings, token, missing, count, arguments.before, folder, only)
         )
     return games

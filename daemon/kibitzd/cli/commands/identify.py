@@ -13,6 +13,7 @@ from kibitzd_models.predictors.registry import reference_model
 from kibitzd_models.profiles.personalizer import load_profile_index
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.fair_play.evidence import games_by_player
+from kibitzd_pipelines.fair_play.names import warn_of_other_spellings
 from kibitzd_pipelines.fair_play.stored_games import Identification, identify
 from kibitzd_pipelines.progress import in_parallel
 
@@ -24,7 +25,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     reference = reference_model()
     if not (profile_index := load_profile_index(ProfileStore(settings.profiles), reference)):
         raise InputError(f"there are no profiles in {settings.folder}; run `kibitzd enroll` first")
-    player_games = games_by_player(read_games(files, settings.conventions), names.keys())
+    games = warn_of_other_spellings(read_games(files, settings.conventions), names.values())
+    player_games = games_by_player(games, names.keys())
 
     def one(key: str) -> Identification:
         return identify(

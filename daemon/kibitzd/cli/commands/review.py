@@ -25,12 +25,13 @@ from kibitzd_models.errors import InputError
 from kibitzd_models.game import Game, Player
 from kibitzd_models.io.atomic_write import atomic_text_file
 from kibitzd_models.io.game_files import find_files, read_games
+from kibitzd_models.io.text_files import user_path
 from kibitzd_models.predictors.device import cores
 from kibitzd_models.profiles.personalizer import load_profile_index
 from kibitzd_models.profiles.store import ProfileStore
 from kibitzd_pipelines.fair_play.evidence import PlayerGame, games_by_player
 from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
-from kibitzd_pipelines.fair_play.names import merge_spellings, near_names
+from kibitzd_pipelines.fair_play.names import merge_spellings, near_names, warn_of_other_spellings
 from kibitzd_pipelines.fair_play.player_report import PlayerReport, player_report, ranked
 from kibitzd_pipelines.fair_play.ratings import fallback_ratings
 from kibitzd_pipelines.fair_play.report import conclusion, render_csv, render_report
@@ -45,17 +46,20 @@ _NAMED_EVENTS = 3
 
 def run(arguments: Namespace, settings: Settings) -> int:
     paths, targets = _parse_sources(arguments.sources, settings)
-    files, listed = find_files(paths), chosen_players(arguments.player, settings.players)
+    files, listed = find_files(paths), chosen_players([], settings.players)
+    inputs = [*files, user_path(settings.players)] if settings.players else files
+    if arguments.csv and arguments.csv.resolve() == arguments.out.resolve():
+        raise InputError(f"the report is written to {arguments.out}; give --csv another name")
     with ExitStack() as stack:
-        out = stack.enter_context(atomic_text_file(arguments.out, sources=files))
-        table = arguments.csv and stack.enter_context(
-            atomic_text_file(arguments.csv, sources=[*files, *filter(None, [_list(settings)])])
-        )
+        out = stack.enter_context(atomic_text_file(arguments.out, inputs))
+        table = arguments.csv and stack.enter_context(atomic_text_file(arguments.csv, inputs))
         fitted = open_fitted(settings)
         profiles = load_profile_index(ProfileStore(settings.profiles), fitted.reference)
         games = _gather(files, targets, arguments, settings)
-        games, notes = merge_spellings(games, listed, profiles.places.keys())
-        everyone = games_by_player(games)
+        games, notes, renamed = merge_spellings(games, listed, profiles.places.keys())
+        enrolled = (profile.metadata.name for profile in profiles.profiles)
+        everyone = games_by_player(warn_of_other_spellings(games, enrolled))
+        listed = list(map(renamed, [*chosen_players(arguments.player, None), *listed]))
         only_accounts = not files and all(target.kind is TargetKind.USER for target in targets)
         accounts = [Player(target.name) for target in targets if only_accounts]
         sides = _chosen(everyone, listed or accounts)
@@ -89,10 +93,6 @@ def run(arguments: Namespace, settings: Settings) -> int:
         log.warning(printable(note))
     log.info("written", file=str(arguments.out), conclusion=printable(conclusion(reports)[0]))
     return 0
-
-
-def _list(settings: Settings) -> Path | None:
-    return Path(settings.players) if settings.players else None
 
 
 def _parse_sources(texts: Sequence[str], settings: Settings) -> tuple[list[Path], list[Target]]:
@@ -159,7 +159,7 @@ def _gaps(reports: Sequence[PlayerReport]) -> Iterable[str]:
             "so the error rate is unknown. Give an entry list with ratings as --players."
         )
     if failed := sum(report.assistance.games - report.assistance.examined for report in reports):
-        yield f"The engine failed on {failed} of the sides. Run the review again for those."
+        yield f"The engine failed on {failed} of the players' games. Run the review again."
 
 
 def _describe(games: Sequence[Game], sources: Sequence[object]) -> tuple[str, str]:
@@ -184,7 +184,7 @@ def _as_table(reports: Sequence[PlayerReport]) -> list[str]:
         totals = report.assistance.totals
         assumed = " (assumed)" if totals and totals.rating_source == "assumed" else ""
         figures = (
-            [f"score {totals.score:+.1f}", f"rating {totals.rating}{assumed}"] if totals else []
+            [f"score {totals.score:+z.1f}", f"rating {totals.rating}{assumed}"] if totals else []
         )
         return [printable(report.player), f"{report.game_count} games", *verdicts, *figures]
 
