@@ -87,7 +87,33 @@ def test_a_misspelt_player_is_offered_near_names(kibitzd, tmp_path):
     options = ("--no-engine", "--out", tmp_path / "r.html")
     status, _, log = kibitzd("review", games, "--player", "Miller", *options)
     assert status and "Müller, Ann" in log
-    assert kibitzd("review", games, "--player", "ann muller", *options)[0] == 0
+    status, out, _ = kibitzd("review", games, "--player", "ann muller", *options)
+    assert status == 0 and out.startswith("Müller, Ann")
+
+
+def test_an_entry_list_finds_a_player_who_is_enrolled_under_another_spelling(
+    review, kibitzd, tmp_path
+):
+    games = recast(later(ANN, 12), "Ann", *[Player("Doe, Ann", 1900)] * 11, Player("Ann Doe"))
+    status, _, log = kibitzd("enroll", write(tmp_path / "x.pgn", games), "--player", "Doe, Ann")
+    assert status == 0 and log.count("another spelling") == 1
+    (entries := tmp_path / "entries.csv").write_text("Name,Rating\nAnn Doe,1700\n")
+    found, log = review(games, "--players", entries, "--no-engine")
+    assert found["Doe, Ann"]["identity"]["games"] == 12 and "another spelling" not in log
+    assert "another spelling" in review(games[-1:], "--no-engine")[1]
+
+
+@pytest.mark.parametrize(
+    "options", [("--out", "list"), ("--out", "r", "--csv", "list"), ("--out", "r", "--csv", "r")]
+)
+def test_no_output_is_written_over_the_entry_list_or_the_other_output(
+    kibitzd, tmp_path, monkeypatch, options
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "list").write_text("Ann\n")
+    games = write(tmp_path / "x.pgn", later(ANN, 1))
+    status, _, log = kibitzd("review", games, "--players", "list", "--no-engine", *options)
+    assert status and "another name" in log and (tmp_path / "list").read_text() == "Ann\n"
 
 
 @pytest.mark.parametrize(("source", "players"), [("@ann", 1), ("lichess.org/swiss/event001", 2)])
@@ -110,7 +136,13 @@ def test_eval_scores_games_against_their_labels(kibitzd, pool, tmp_path):
     assert (report["unlabelled_sides"], report["unused_labels"]) == (6, 1)
     assert report["figures"][0][3]["value"] > 0.6
 
-    for text, cause in (("player,assisted\nDee,maybe\n", "line 2"), ("name\nDee\n", "a header")):
+    assert report["sides"][0]["rating"] == 1700
+
+    for text, cause in (
+        ("player,assisted\nDee,maybe\n", "line 2"),
+        ("name\nDee\n", "a header"),
+        ("player,colour,assisted\nDee,,1\n,white,0\n", "opposite labels"),
+    ):
         labels.write_text(text)
         status, _, log = kibitzd("eval", games, "--labels", labels)
         assert status and cause in log

@@ -17,7 +17,7 @@ from kibitzd_models.io.text_files import read_lines
 from kibitzd_pipelines.evaluation.confidence_intervals import Estimate, draws
 from kibitzd_pipelines.evaluation.fair_play.assistance import PlayerScore, examine_all
 from kibitzd_pipelines.evaluation.fair_play.figures import Figure, figure_tables, share
-from kibitzd_pipelines.events import Evidence
+from kibitzd_pipelines.events import Evidence, RatingSource
 from kibitzd_pipelines.fair_play.evidence import PlayerGame
 from kibitzd_pipelines.fair_play.examiner import Examiner
 
@@ -40,6 +40,16 @@ class LabelledSide(msgspec.Struct):
     assisted: bool
     moves: int
     score: float
+    rating: int
+    rating_source: RatingSource
+
+    @classmethod
+    def of(cls, e: Evidence, assisted: bool) -> "LabelledSide":
+        found = e.assistance and e.assistance.examination
+        assert found
+        score = round(PlayerScore.of([e]).score, 2)
+        rating = found.rating, found.rating_source
+        return cls(e.game, e.player, e.colour, assisted, e.moves, score, *rating)
 
 
 class LabelEvaluation(msgspec.Struct):
@@ -90,7 +100,7 @@ def evaluate_labels(
             used.update(selectors)
             if selectors:
                 sides.append(side)
-                truth.append(labels[max(selectors, key=lambda one: sum(map(bool, one)))])
+                truth.append(_label(side, {selector: labels[selector] for selector in selectors}))
             else:
                 unlabelled += 1
     if len(set(truth)) < 2:
@@ -99,12 +109,7 @@ def evaluate_labels(
             "both kinds are needed; `game` is a game's id or its Site tag"
         )
     evidence = examine_all(sides, examiner, threads)
-    scored = [
-        LabelledSide(
-            e.game, e.player, e.colour, label, e.moves, round(PlayerScore.of([e]).score, 2)
-        )
-        for e, label in zip(evidence, truth, strict=True)
-    ]
+    scored = list(map(LabelledSide.of, evidence, truth))
     # A side without a name is a player of its own.
     people = [s.player.key if s.player.named else f"\n{place}" for place, s in enumerate(sides)]
     figures = [figure for figure in _figures(scored, evidence, people) if figure.players]
@@ -118,7 +123,20 @@ def render(report: LabelEvaluation) -> Iterator[str]:
         f"assisted. {report.unlabelled_sides} sides have no label, and {report.unused_labels} "
         "labels fit no game."
     )
+    if unrated := sum(side.rating_source == "assumed" for side in report.sides):
+        yield f"{unrated} sides have no rating, so one was assumed, and their scores may be off."
     yield from figure_tables(report.figures)
+
+
+def _label(side: PlayerGame, fitting: dict[Selector, bool]) -> bool:
+    fields = {selector: sum(map(bool, selector)) for selector in fitting}
+    label, *others = {fitting[one] for one in fitting if fields[one] == max(fields.values())}
+    if others:
+        raise InputError(
+            f"two lines give {side.player.name} opposite labels in game {side.game.id}; "
+            "remove one, or fill in more of its columns"
+        )
+    return label
 
 
 def _selectors(side: PlayerGame) -> Iterator[Selector]:
