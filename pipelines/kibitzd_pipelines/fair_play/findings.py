@@ -18,6 +18,7 @@ ALERT, DISMISSED, CLEAR = "alert", "alert dismissed", "nothing unusual"
 TOO_FEW, TOO_FEW_MOVES, UNCALIBRATED = "too few games", "too few moves", "not calibrated"
 NO_PROFILE, NOT_COMPARABLE = "no profile", "not comparable"
 NOT_EXAMINED, NO_RATING = "not examined", "no rating"
+EARLIER_SERIES = "games examined by the earlier test of kibitzd 0.1.0"
 
 
 class ChartPoint(msgspec.Struct):
@@ -70,6 +71,8 @@ def finding(
         reasons = _identity_gaps(games, enrolled) if kind == "identity" else _assistance_gaps(games)
         verdict, reason = next(reasons, None) or _verdict(monitor, history, steps)
     levels = [step.threshold for step in steps if step.threshold]
+    # The score leaves out evidence from 0.1.0, and so must what is said of its calibration.
+    known_rates = totals.calibration.values() if totals else [step.calibrated for step in steps]
     return Finding(
         kind,
         verdict,
@@ -80,7 +83,7 @@ def finding(
         steps,
         sorted({step.speed for step in steps if not step.calibrated}),
         alerts,
-        bool(steps) and all(step.calibrated for step in steps),
+        bool(known_rates) and all(known_rates),
         totals.score if totals else None,
         totals,
     )
@@ -97,7 +100,7 @@ def _steps(monitor: FairPlayMonitor, history: PlayerHistory) -> list[ChartPoint]
                 if isinstance(state, ScoreState) and entry.tally:
                     series = f"{entry.tally.category} games"
                 elif kind == "assistance":
-                    series = "games examined by the earlier test of kibitzd 0.1.0"
+                    series = EARLIER_SERIES
                 else:
                     series = "games" if calibrated else f"{entry.speed} games"
                 steps[entry.game] = ChartPoint(
@@ -142,7 +145,11 @@ def _identity_gaps(games: Sequence[GameWeights], enrolled: bool) -> Iterator[tup
 
 def _assistance_gaps(games: Sequence[GameWeights]) -> Iterator[tuple[str, str]]:
     if not games:
-        yield NOT_EXAMINED, "No game has been examined. This test needs Stockfish."
+        yield (
+            NOT_EXAMINED,
+            "No game of this player has been examined. This test needs Stockfish, and takes a "
+            "running game from its tenth move.",
+        )
     examined = sum(entry.examined for entry in games)
     if examined < min(len(games), MIN_GAMES):
         yield (
@@ -163,8 +170,13 @@ def _verdict(
     tested = Counter(step.series for step in steps if step.calibrated)
     # A short draw may have no informative move, but it was a game, and was examined.
     empty = sum(bool(entry.tally) and not entry.moves for entry in history.games())
-    if tested and max(tested.values()) + empty >= MIN_GAMES:
+    enough = {series for series, count in tested.items() if count + empty >= MIN_GAMES}
+    if any(step.threshold for step in steps if step.series in enough):
         return CLEAR, "The evidence stayed below the alert level. That is no proof of fair play."
+    if enough:
+        return TOO_FEW_MOVES, (
+            f"A verdict takes {MIN_MOVES} informative moves from two or more games of one kind."
+        )
     if (count := len(steps) + empty) < MIN_GAMES:
         return TOO_FEW, f"A verdict takes {MIN_GAMES} games, and {count} could be tested."
     if not (others := {step.game for step in steps if not step.calibrated}):
@@ -173,7 +185,7 @@ def _verdict(
     if last.tally and last.tally.rating_source == "assumed":
         return NO_RATING, (
             f"The player has no rating, so {last.tally.rating} was assumed from the opponents'. "
-            "For a verdict, give an entry list with ratings as --players."
+            "For a verdict, give `kibitzd review` an entry list with ratings as --players."
         )
     because = f"{last.speed} games were not calibrated"
     for evidence in monitor.details(history, [last]):

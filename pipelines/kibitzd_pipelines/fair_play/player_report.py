@@ -83,10 +83,17 @@ class PlayerReport:
     games: list[GameRow] = field(default_factory=list)
     nearest: list[tuple[str, float]] = field(default_factory=list)
     rank: int | None = None  # by score, among the players of one report
+    ranked_players: int = 0
 
     @property
     def findings(self) -> tuple[Finding, Finding]:
         return self.identity, self.assistance
+
+    @property
+    def main_finding(self) -> Finding:
+        """The one that a summary quotes."""
+        tested = self.assistance.games or not self.identity.games
+        return self.assistance if tested else self.identity
 
     @property
     def alerts(self) -> list[Alert]:
@@ -148,14 +155,16 @@ def player_report(
         report.nearest = profiles.nearest(profile.key)
     alerted = {game for alert in report.alerts for game in alert.games}
     rows: dict[str, GameRow] = {}
+    cleared: set[str] = set()
     for kind in ("identity", "assistance"):
         history = monitor.player_history(player, kind)
+        cleared.update(history.cleared)
         deviation = standard_deviation(games := history.games())
         for evidence in monitor.details(history, games):
             found = evidence.assistance and evidence.assistance.examination
             weight = found.excess / deviation if found and evidence.moves else None
             game = evidence.game
-            rows[game] = GameRow(evidence, weight, game in history.cleared, game in alerted)
+            rows[game] = GameRow(evidence, weight, game in cleared, game in alerted)
     report.games = sorted(rows.values(), key=lambda row: (row.evidence.began, row.evidence.seen))
     return report
 
@@ -164,5 +173,5 @@ def ranked(reports: Sequence[PlayerReport]) -> list[PlayerReport]:
     """Gives each scored player a rank. Returns them with open alerts first, and then by rank."""
     scored = [report for report in reports if report.assistance.score is not None]
     for rank, report in enumerate(sorted(scored, key=lambda r: -(r.assistance.score or 0)), 1):
-        report.rank = rank
+        report.rank, report.ranked_players = rank, len(scored)
     return sorted(reports, key=lambda report: (not report.alerts, report.rank or len(reports) + 1))

@@ -5,7 +5,7 @@ import csv
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 import jinja2
@@ -16,7 +16,7 @@ from kibitzd_pipelines.fair_play import charts
 from kibitzd_pipelines.fair_play.assistance_score import EVENT_GAMES, EVENT_SHARE
 from kibitzd_pipelines.fair_play.examiner import RARE_P
 from kibitzd_pipelines.fair_play.explain import RATING_SOURCES
-from kibitzd_pipelines.fair_play.findings import CLEAR
+from kibitzd_pipelines.fair_play.findings import CLEAR, EARLIER_SERIES
 from kibitzd_pipelines.fair_play.player_report import PlayerReport
 from kibitzd_pipelines.fair_play.published_alerts import case_history
 
@@ -32,6 +32,7 @@ TEMPLATES.globals.update(
     strength_chart=charts.strength_chart,
     diagram=charts.diagram,
     case_history=case_history,
+    EARLIER_SERIES=EARLIER_SERIES,
     EVENT_GAMES=EVENT_GAMES,
     EVENT_SHARE=EVENT_SHARE,
     RARE_P=RARE_P,
@@ -76,10 +77,10 @@ def conclusion(reports: Sequence[PlayerReport]) -> list[str]:
     """What was found, in sentences. The first can stand alone."""
     alerted = [report.player for report in reports if report.alerts]
     others = [report for report in reports if not report.alerts]
-    clear = [r for r in others if any(finding.verdict == CLEAR for finding in r.findings)]
+    gaps = Counter(report.main_finding.verdict for report in others)
+    clear = gaps.pop(CLEAR, 0)
     if len(reports) == 1 and not alerted:
-        name, (identity, assistance) = reports[0].player, reports[0].findings
-        return [f"{name} has no open alert.", (assistance if assistance.games else identity).reason]
+        return [f"{reports[0].player} has no open alert.", reports[0].main_finding.reason]
     if alerted:
         sentences = [
             f"{_players(len(alerted))} reached the alert level: {'; '.join(alerted)}.",
@@ -88,12 +89,21 @@ def conclusion(reports: Sequence[PlayerReport]) -> list[str]:
     else:
         sentences = ["No player has an open alert." if clear else "There is no verdict on anyone."]
     if clear:
-        sentences.append(f"Nothing unusual was found for {_players(len(clear))}.")
-    gaps = Counter(report.assistance.verdict for report in others if report not in clear)
+        sentences.append(f"Nothing unusual was found for {_players(clear)}.")
+    if not alerted:
+        sentences += _highest_score(reports)
     if gaps:
         counts = ", ".join(f"{verdict} ({count})" for verdict, count in gaps.most_common())
         sentences.append(f"There is no verdict on {_players(gaps.total())}: {counts}.")
     return sentences
+
+
+def _highest_score(reports: Sequence[PlayerReport]) -> Iterator[str]:
+    """Only if the alert level is for that very figure, as it is in a tournament."""
+    scored = (report.assistance for report in reports if report.assistance.totals)
+    top = max(scored, key=lambda finding: finding.score or 0, default=None)
+    if top and top.verdict == CLEAR and top.steps[-1].strength == top.score:
+        yield f"The highest score is {top.score:+z.1f}, and an alert takes {top.threshold:+.1f}."
 
 
 def render_csv(reports: Sequence[PlayerReport]) -> str:

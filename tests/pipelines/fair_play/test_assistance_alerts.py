@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 from kibitzd_models.errors import InputError
+from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_pipelines.events import Alert
 from kibitzd_pipelines.fair_play.assistance_score import EVENT_GAMES, EVENT_SHARE, ScoreState
 from kibitzd_pipelines.fair_play.findings import finding
 from kibitzd_pipelines.fair_play.game_weights import GameWeights
 from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor, with_state
+from kibitzd_pipelines.fair_play.player_report import outline
 from kibitzd_pipelines.fair_play.published_alerts import case_history, decide, record_alert
+from kibitzd_pipelines.fair_play.report import conclusion
 from kibitzd_pipelines.fair_play.thresholds import DEFAULT_RATE, load_thresholds
 from support.evidence import evidence, scored
 
@@ -104,6 +107,7 @@ def test_evidence_from_the_earlier_test_keeps_its_alert_and_stays_out_of_the_sco
         ([], "not examined", "needs Stockfish"),
         ([scored(g, 0) for g in range(4)], "too few games", "and 4 could"),
         ([scored(g, 0, moves=3) for g in range(8)], "too few moves", "only 24"),
+        ([scored(g, 9, moves=40 * (g == 0)) for g in range(5)], "too few moves", "two or more"),
         ([scored(g, 0, speed=("blitz", "rapid")[g % 2]) for g in range(8)], "too few", "one kind"),
         ([evidence(g, 0, moves=0, assistance=None) for g in range(8)], "not examined", "0 of 8"),
         ([scored(g, 0, examination=UNCALIBRATED) for g in range(8)], "not calibrated", "engine"),
@@ -126,6 +130,28 @@ def test_a_verdict_gives_its_true_reason(games, verdict, reason):
     fold(fair_play := monitor(), games)
     found = assistance(fair_play)
     assert found.verdict.startswith(verdict) and reason in found.reason
+
+
+def test_uncalibrated_evidence_from_the_earlier_test_leaves_the_score_calibrated():
+    fold(fair_play := monitor(), [evidence(0, 0, speed="classical"), scored(1, 0)])
+    assert assistance(fair_play).calibrated
+
+
+def test_the_conclusion_gives_the_highest_score_and_who_has_no_verdict():
+    games = [
+        *(scored(g, 0.5) for g in range(9)),
+        *(scored(g, 0, player="Cy", examination=UNCALIBRATED) for g in range(9)),
+        *(evidence(g, -1, player="Cy", kind="identity") for g in range(9)),
+    ]
+    fold(fair_play := monitor(), games)
+    ann, cy = (outline(fair_play, name, ProfileIndex([])) for name in ("Ann", "Cy"))
+    assert cy.identity.verdict == "nothing unusual"
+    assert conclusion([ann, cy]) == [
+        "No player has an open alert.",
+        "Nothing unusual was found for 1 player.",
+        f"The highest score is +1.4, and an alert takes +{ann.assistance.threshold:.1f}.",
+        "There is no verdict on 1 player: not calibrated (1).",
+    ]
 
 
 def test_there_are_figures_from_the_first_game_on():

@@ -91,7 +91,7 @@ function viewer({ fen, line, sans: sanText, colour, examined }) {
       const numbers = [
         move.p < 0.01 ? "under 1" : (100 * move.p).toFixed(0),
         `${points(move.lost)} (${points(move.expected)})`,
-        (move.weight > 0 ? "+" : "") + move.weight.toFixed(2),
+        move.weight.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2, signDisplay: "exceptZero" }),
       ];
       const row = element(
         "tr",
@@ -104,7 +104,7 @@ function viewer({ fen, line, sans: sanText, colour, examined }) {
       return [Number(ply), row];
     }),
   );
-  const headings = ["Played", "Engine's choice", "Would play it, %", "Loss (expected), points", "Weight"].map(
+  const headings = ["Played", "Engine's choice", "Chance of the move played, %", "Loss (expected), points", "Weight"].map(
     (text, column) => element("th", column > 1 ? { class: "number" } : {}, text),
   );
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...rows.values()));
@@ -112,7 +112,12 @@ function viewer({ fen, line, sans: sanText, colour, examined }) {
   const [back, forward] = [["Previous move", "←"], ["Next move", "→"]].map(([name, arrow]) =>
     element("button", { type: "button", "aria-label": name }, arrow),
   );
-  const legend = element("p", { class: "quiet" }, "The move played is in yellow. The engine's choice is outlined in green.");
+  const legend = element(
+    "p",
+    { class: "quiet" },
+    "The move played is in yellow. The engine's choice is outlined in green. A move's chance is how often people of this " +
+      "rating would play it, and its weight is its part of the game's.",
+  );
   const panel = element(
     "div",
     { class: "viewer" },
