@@ -13,7 +13,7 @@ from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd_models.assistance.detector import AssistanceDetector
 from kibitzd_models.assistance.features import Conditions
 from kibitzd_models.errors import EngineError
-from kibitzd_models.game import Player
+from kibitzd_models.game import Game, Player
 from kibitzd_pipelines.evaluation.fair_play import roster
 from kibitzd_pipelines.events import decode
 from kibitzd_pipelines.fair_play.examiner import Examiner
@@ -180,6 +180,40 @@ async def test_a_game_whose_search_fails_stays_in_the_queue(live, pool, monkeypa
         await until(lambda: daemon.events("evidence")[-1]["assistance"])
     assert [bool(event["assistance"]) for event in daemon.events("evidence")] == [False, True]
     assert set(attempts) == {1}
+
+
+def test_a_new_game_does_not_wait_behind_those_whose_search_failed(tmp_path):
+    with closing(AnalysisQueue(tmp_path)) as queue:
+        queue.add(Game(id="failed"), "")
+        queue.postpone(queue.next())
+        for game in ("new", "newer"):
+            queue.add(Game(id=game), "")
+        for game in ("new", "newer", "failed"):
+            assert queue.next().game.id == game and queue.complete(queue.next())
+
+
+async def test_a_dismissal_clears_no_game_that_the_reviewer_has_not_seen(bundle, tmp_path):
+    async def dismiss(page):
+        form = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page))
+        form |= {"status": "dismissed", "note": "Preparation"}
+        return (await site.request("/review/case", method="POST", data=form))[0]
+
+    async with serving(site_settings(tmp_path / "data"), bundle) as site:
+        await site.publish(*(scored(game, 2) for game in range(5)))
+        page = await site.get("/review?player=Ann")
+        await site.publish(scored(5, 2))
+        assert await dismiss(page) == 400
+        assert await dismiss(await site.get("/review?player=Ann")) == 200
+    assert [len(one["games"]) for one in journalled(tmp_path / "data", "alert")] == [4, 6]
+
+
+async def test_the_field_lists_similar_names_and_a_search_gives_no_rank(bundle, tmp_path):
+    async with serving(site_settings(tmp_path / "data"), bundle) as site:
+        await site.publish(scored(0, 1, player="Doe, Ann"), scored(1, 0, player="Ann Doe"))
+        await site.publish(scored(2, -1, player="Cy"))
+        assert "may be one person" in await site.get("/review")
+        assert "\n3,Cy," in await site.get("/review/players.csv")
+        assert "\n,Cy," in await site.get("/review/players.csv?q=cy")
 
 
 async def test_a_new_budget_opens_and_withdraws_alerts(bundle, tmp_path):

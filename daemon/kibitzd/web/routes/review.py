@@ -24,7 +24,7 @@ from kibitzd_models.game import Player, player_key
 from kibitzd_pipelines.events import CaseStatus
 from kibitzd_pipelines.fair_play import report
 from kibitzd_pipelines.fair_play.monitor import FairPlayMonitor
-from kibitzd_pipelines.fair_play.names import matches_search, may_be_same, near_names
+from kibitzd_pipelines.fair_play.names import matches_search, may_be_same, near_names, similar_pairs
 from kibitzd_pipelines.fair_play.player_history import decode_player_history
 from kibitzd_pipelines.fair_play.player_report import PlayerReport, outline, player_report, ranked
 from kibitzd_pipelines.fair_play.published_alerts import alerts_on, case_history, decide
@@ -63,7 +63,10 @@ class ReviewRoutes:
         query, playing = request.query.get("q", "").strip(), self._playing()
         reports = await asyncio.to_thread(self._field, query, playing, _LISTED)
         near = [] if reports else await asyncio.to_thread(self._near_names, query, playing)
-        return await self._render(query=query, reports=reports, near=near, limit=_LISTED)
+        alike = await asyncio.to_thread(similar_pairs, [one.player for one in reports])
+        return await self._render(
+            query=query, reports=reports, near=near, alike=alike, limit=_LISTED
+        )
 
     async def _player_page(self, player: str, problem: str = "", note: str = "") -> web.Response:
         found = await asyncio.to_thread(self._player, player)
@@ -91,13 +94,13 @@ class ReviewRoutes:
 
     async def _decide(self, request: web.Request) -> web.Response:
         form = await request.post()
-        player, episode, note = (
-            str(form.get(name, "")).strip() for name in ("player", "episode", "note")
+        player, episode, note, last_game = (
+            str(form.get(name, "")).strip() for name in ("player", "episode", "note", "last_game")
         )
         status = form.get("status", "dismissed" if request.path == "/review/dismiss" else "")
         try:
             async with self._deciding:
-                await self._record_decision(player, episode, status, note)
+                await self._record_decision(player, episode, status, note, last_game)
         except InputError as error:
             if not player or "text/html" not in request.headers.get("Accept", ""):
                 raise
@@ -106,7 +109,10 @@ class ReviewRoutes:
             status=303, headers={"Location": str(URL("/review").with_query(player=player))}
         )
 
-    async def _record_decision(self, player: str, episode: str, status: Any, note: str) -> None:
+    async def _record_decision(
+        self, player: str, episode: str, status: Any, note: str, last_game: str
+    ) -> None:
+        """`last_game` is the alert's last as the reviewer saw it, if that is known."""
         if status not in get_args(CaseStatus):
             raise InputError(f"`status` must be one of: {', '.join(get_args(CaseStatus))}")
         if len(note) > _MAX_NOTE_CHARS or not (note or status == "under review"):
@@ -117,6 +123,8 @@ class ReviewRoutes:
             raise InputError("there is no such alert; reload the page")
         if [(last.status, last.note) for last in case_history(alert)[-1:]] == [(status, note)]:
             return  # It was a double click.
+        if status == "dismissed" and last_game and last_game != alert.games[-1]:
+            raise InputError("the alert's games have changed; look at them before you dismiss it")
         decision = decide(alert, status, note, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
         await self._service.in_worker(self._service.recorder.publish, [decision])
 
@@ -147,12 +155,12 @@ class ReviewRoutes:
             names = self._names(store, [*alerted, *playing])
             wanted = (name for name in names if not query or matches_search(query, name))
             profiles = self._service.personalizer.profile_index
-            return ranked(
-                [
-                    outline(monitor, _stored_name(store, name), profiles, alerts[player_key(name)])
-                    for name in islice(wanted, limit)
-                ]
-            )
+            reports = [
+                outline(monitor, _stored_name(store, name), profiles, alerts[player_key(name)])
+                for name in islice(wanted, limit)
+            ]
+        # A rank among the results of a search would pass for a rank in the field.
+        return reports if query else ranked(reports)
 
     def _near_names(self, query: str, playing: list[str]) -> list[str]:
         with self._open_monitor() as (store, _):
