@@ -33,9 +33,12 @@ _HEADINGS = {
 _NAME_COLUMNS = {"name", "surname"}
 _TOTALS = ("total", "totals", "sum", "average")
 _MAX_TITLE_ROWS = _MAX_LINES_IN_A_CELL = 10
-_REMARK = re.compile(r"(?:^|\s)#.*|^sep=.$|^```.*")
+_COMMENT_LINE = re.compile(r"\s*#(?![,;\t])|sep=.$|```")
+_COMMENT = re.compile(r'\s#(?![,;\t"]).*')  # `Board #` is a heading.
+_COMMENT_IN_SHEET = re.compile(r'\s#(?![,;\t"\d]|[A-Z][A-Z/]).*')  # Cells have `Team #2` or `#N/A`.
 _CONTROL_CODES = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t]) *"[^"]*$')
+_RATING_WORD = re.compile(r"rating|rtg|\belo\b", re.IGNORECASE)
 _NUMBER = re.compile(r"[\d\s.,]*")
 _FIX = "put one name on each line, or a heading such as `player` above the column of names"
 
@@ -54,8 +57,9 @@ def read_players(path: Path, *, surnames: bool = True) -> list[ListedPlayer]:
     Raises `InputError` if there are no players, or if all stand on one line.
     """
     lines = read_small_file(path)
-    numbered = enumerate((_uncommented(line.rstrip("\n")) for line in lines), 1)
-    rows = {number: line for number, line in numbered if line.strip(' \xa0\t,;"')}
+    rows = {
+        n: line.strip(" \n") for n, line in enumerate(lines, 1) if not _COMMENT_LINE.match(line)
+    }
     try:
         players = [player for player in _players(rows, path, surnames) if player.name]
     except csv.Error as error:
@@ -107,19 +111,20 @@ def plain_name(text: str) -> str:
     return parse_user(text) or text
 
 
-def _uncommented(line: str) -> str:
-    numbered_sheet = re.match(r"#[,;\t]", line)
-    return line if numbered_sheet else _REMARK.sub("", line).strip(" ")
+def _uncommented(rows: dict[int, str], comment: re.Pattern[str]) -> dict[int, str]:
+    """Without the rows that are then empty."""
+    lines = ((number, comment.sub("", line).strip(" ")) for number, line in rows.items())
+    return {number: line for number, line in lines if line.strip(' \xa0\t,;"')}
 
 
-def _players(rows: dict[int, str], path: Path, surnames: bool) -> Iterator[ListedPlayer]:
-    top, columns = _heading(rows)
-    body = {number: line for number, line in rows.items() if number > top}
+def _players(written: dict[int, str], path: Path, surnames: bool) -> Iterator[ListedPlayer]:
+    top, columns = _heading(rows := _uncommented(written, _COMMENT))
+    body = {number: line for number, line in written.items() if number > top}
     if top and not columns.keys() & _NAME_COLUMNS:
         raise InputError(f"{path}:{top} has no heading for the names; call their column `player`")
     if top and len(_cells(rows[top])) > 1:
-        return _sheet_players(body, rows[top], columns, path)
-    return _plain_players(body, path, surnames)
+        return _sheet_players(_uncommented(body, _COMMENT_IN_SHEET), rows[top], columns, path)
+    return _plain_players(_uncommented(body, _COMMENT), path, surnames)
 
 
 def _plain_players(rows: dict[int, str], path: Path, surnames: bool) -> Iterator[ListedPlayer]:
@@ -138,6 +143,9 @@ def _sheet_players(
     rows: dict[int, str], heading: str, columns: dict[str, int], path: Path
 ) -> Iterator[ListedPlayer]:
     width, delimiter, last = len(_cells(heading)), _delimiter(heading), max(rows, default=0)
+    if "rating" not in columns and (unread := list(filter(_RATING_WORD.search, _cells(heading)))):
+        fix = "to have one read, call it `rating`"
+        log.warning("no column of ratings is read", file=str(path), headings=unread, fix=fix)
     for number, line in _whole_rows(rows, path):
         row = _cells(line, delimiter)
         cells = {name: row[at] for name, at in columns.items() if at < len(row)}
@@ -167,14 +175,20 @@ def _whole_rows(rows: dict[int, str], path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _from_cells(cells: dict[str, str], line: int) -> ListedPlayer:
-    parts = filter(None, (cells.get("surname"), cells.get("forename")))
     return ListedPlayer(
-        plain_name(cells.get("name") or ", ".join(parts)),
+        plain_name(_name(cells)),
         parse_rating(cells.get("rating", "")),
         parse_fide_id(cells.get("fide_id", "")),
         cells.get("group") or None,
         line,
     )
+
+
+def _name(cells: dict[str, str]) -> str:
+    surname, forename = cells.get("surname", ""), cells.get("forename", "")
+    if (rest := cells.get("rest_of_name")) and (surname or forename) not in rest:
+        return f"{surname or rest}, {forename or rest}"
+    return cells.get("name") or ", ".join(filter(None, (surname, forename)))
 
 
 def _heading(rows: dict[int, str]) -> tuple[int, dict[str, int]]:
@@ -186,6 +200,10 @@ def _heading(rows: dict[int, str]) -> tuple[int, dict[str, int]]:
             for name, headings in _HEADINGS.items()
             if (found := [heading for heading in headings.split() if heading in words])
         }
+        # Beside only one part of a name, `Name` may be the other part.
+        one_part = len(columns.keys() & {"surname", "forename"}) == 1
+        if one_part and "name" in columns and words[columns["name"]] == "name":
+            columns["rest_of_name"] = columns["name"]
         # Further down a plain list, `player` is someone's name.
         in_list = len(words) == 1 and any(parse_user(rows[n]) for n in rows if n < number)
         if (columns.keys() & _NAME_COLUMNS or len(columns) > 1) and not in_list:

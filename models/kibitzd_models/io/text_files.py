@@ -34,7 +34,8 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x28\xb5\x2f\xfd": pyzstd.open,
     b"\x50\x2a\x4d\x18": pyzstd.open,  # as pzstd writes it, and so Lichess's database
     b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
+    # With the digit, or a list that begins with the name BZhang would pass for it.
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
 }
 
 

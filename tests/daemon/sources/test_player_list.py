@@ -87,6 +87,39 @@ def test_a_roster_gives_ratings_fide_ids_and_groups(tmp_path, text):
     assert read_roster(path) == {"lee, ann": "A", "bo": "all"}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Board #,name,rating,group\n1,ann,1500,Team #2\n#2,bo,900,A\n",
+        "club;name;rating;group # for the league\nClub #1;ann;1500;Team #2 # captain\n",
+        "name\tFIDE id\trating\tgroup\nann\t#N/A\t1500\tTeam #2\t#captain\n",
+    ],
+)
+def test_a_number_sign_in_a_sheet_s_cell_starts_no_comment(tmp_path, text):
+    (path := tmp_path / "players").write_text(text)
+    assert [player[:4] for player in read_players(path)] == [("ann", 1500, None, "Team #2")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Surname,Name\nLee,Ann", "Name;First name\nLee;Ann", "Name;Last name\nLee, Ann;Lee"],
+)
+def test_a_name_in_two_columns_is_put_together(tmp_path, text):
+    (path := tmp_path / "players").write_text(text)
+    assert names(path) == ["Lee, Ann"]
+
+
+def test_ratings_under_an_unknown_heading_are_not_left_out_in_silence(tmp_path, logs):
+    (path := tmp_path / "players").write_text("name,Rating (rapid),Melody\nann,1500,x")
+    assert read_players(path)[0].rating is None
+    assert [entry["headings"] for entry in logs] == [["Rating (rapid)"]]
+
+
+def test_a_first_name_that_begins_as_bzip2_does_is_a_name(tmp_path):
+    (path := tmp_path / "players").write_text("BZhang #1\nbo\n")
+    assert names(path) == ["BZhang", "bo"]
+
+
 def test_a_sheet_s_line_breaks_and_totals_are_no_players(tmp_path):
     (path := tmp_path / "players").write_text('name,elo\n"Ann\nLee",1500\nbo\0,900\nTotal,2400\n')
     assert [player[:2] for player in read_players(path)] == [("Ann Lee", 1500), ("bo", 900)]
