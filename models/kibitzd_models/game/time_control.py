@@ -15,7 +15,11 @@ _PERIOD = re.compile(rf"(?:(\d{{1,3}})/)?{_BASE}(?:(?:[+|]|\+?d){_INCREMENT}d?)?
 _WITH_UNITS = re.compile(rf"(\d{{1,4}}(?:\.\d\d?)?)(s|sec|m|min|h)(?:\+{_INCREMENT}(?:s|sec)?)?")
 _UNITS_S = {"s": 1, "m": 60, "h": 3600}
 _START_TIME = re.compile(r"(\d\d?):(\d\d):(\d\d)")
-_HOURS = re.compile(r"(?<!\d)(\d{1,2}(?:[.,]\d\d?)?)\s*(?:h\b|hours?)")
+_CLOCK_FACE = re.compile(r"(?:(\d\d?):(\d\d):(\d\d)|(\d\d?):00)(?=\+)")  # 1:30:00+30, 5:00+3
+_HOURS = re.compile(
+    r"(?<!\d)(\d{1,2}(?:[.,]\d\d?)?)\s*(?:h|hrs?|hours?)(?![a-z])"
+    r"(?:\s*(\d\d?)\s*(?:min|m\b|'(?!'))|(\d\d)\b)?"  # with minutes: 1h 30min, 1h30
+)
 _MINUTES = re.compile(r"(?<!\d)(\d{1,4})\s*(?:min|'(?!'))|\b(?:g|sd)/?\s?(\d{1,4})")
 _SECONDS = re.compile(
     r"(?<!\d)(\d{1,4})\s*(?:s\b|sec|seg|''|\\?\")"
@@ -129,6 +133,9 @@ def possible_time_controls(text: str, *, online: bool = False) -> tuple[TimeCont
 
 def _one_side(text: str, online: bool) -> tuple[TimeControl, ...]:
     bare = "".join(text.split())
+    if face := _CLOCK_FACE.match(bare):
+        hours, minutes, seconds, minutes_alone = map(int, face.groups("0"))
+        bare = f"{3600 * hours + 60 * (minutes + minutes_alone) + seconds}s{bare[face.end() :]}"
     periods = _standard_periods(bare)
     unitless = bool(periods) and not _START_TIME.fullmatch(bare)
     if not (periods := periods or _stated_units(bare) or _prose_periods(text)):
@@ -159,7 +166,8 @@ def _standard_periods(text: str) -> list[Period]:
         period = Period(float(parts[2]), float(parts[3] or 0), int(parts[1] or 0) or None)
         if period.base_s or period.increment_s:
             periods.append(period)
-    return periods
+    # 1:30+30 is a time of some kind, and not a first period of one minute.
+    return [] if periods[1:] and periods[0].base_s < 10 and not periods[0].moves else periods
 
 
 def _stated_units(text: str) -> list[Period]:
@@ -169,8 +177,12 @@ def _stated_units(text: str) -> list[Period]:
     return [Period(base_s, float(parts[3] or 0))] if base_s else []
 
 
+def _in_minutes(time: re.Match[str]) -> str:
+    return f"{round(60 * float(time[1].replace(',', '.'))) + int(time[2] or time[3] or 0)} min"
+
+
 def _prose_periods(text: str) -> list[Period]:
-    text = _HOURS.sub(lambda hours: f"{round(60 * float(hours[1].replace(',', '.')))} min", text)
+    text = _HOURS.sub(_in_minutes, text)
     text = _BEFORE_SUDDEN_DEATH.sub(r"\2 min for \1 moves", text)
     bases_s = [60 * int(a or b) for a, b in _MINUTES.findall(text)]
     increment_s = next((int("".join(found)) for found in _SECONDS.findall(text)), 0)
