@@ -70,7 +70,10 @@ async def read_body(response: aiohttp.ClientResponse) -> bytes:
 
 
 async def read_messages(chunks: AsyncIterator[bytes], separator: bytes) -> AsyncIterator[bytes]:
-    """Without keep-alives. Each byte is searched once, however long a message grows."""
+    """Without keep-alives. Each ends with the separator, but for a last one that broke off.
+
+    Each byte is searched once, however long a message grows.
+    """
     rest = bytearray()
     async for chunk in chunks:
         health.record_contact()
@@ -78,7 +81,7 @@ async def read_messages(chunks: AsyncIterator[bytes], separator: bytes) -> Async
         rest += chunk
         while (end := rest.find(separator, unsearched)) >= 0:
             if message := bytes(rest[:end]).strip():
-                yield message
+                yield message + separator
             del rest[: end + len(separator)]
             unsearched = 0
         if len(rest) > MAX_MESSAGE_BYTES:

@@ -23,7 +23,9 @@ def parse_games(pgn: bytes, source: str, conventions: Conventions) -> list[Parse
         parsed = read_bytes(pgn, source, conventions)
     except InputError as error:
         return [ParsedGame(None, str(error))]
-    return [one for one in parsed if one.complete and not (one.game and _is_empty(one.game))]
+    # The moves end with whatever the organiser gave as the result, which may not look like one.
+    whole = (one for one in parsed if one.complete or pgn.endswith(PGN_END))
+    return [one for one in whole if not (one.game and _is_empty(one.game))]
 
 
 async def download_pgn(

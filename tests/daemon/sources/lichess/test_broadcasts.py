@@ -8,6 +8,7 @@ from kibitzd.sources.http import read_messages
 from kibitzd.sources.lichess import broadcast_games
 from kibitzd.sources.lichess.broadcast_directory import BroadcastRound, event_is_over
 from kibitzd_models.game import Pool
+from kibitzd_models.io.conventions import NO_CONVENTIONS
 from kibitzd_pipelines.storage.archive import Archive
 from support.daemon import standing_moves, until
 from support.games import OPERA, random_script, scripted
@@ -176,7 +177,15 @@ async def test_messages_are_the_same_wherever_the_reads_fall(size):
             yield text[start : start + size]
 
     messages = [message async for message in read_messages(chunks(), b"\n\n\n")]
-    assert messages == [b"one\n\n1. e4", b"two", b"three"]
+    assert messages == [b"one\n\n1. e4\n\n\n", b"two\n\n\n", b"three"]
+
+
+@pytest.mark.parametrize(("written", "result"), [("=", "1/2-1/2"), ("?", "*"), ("adjourned", "*")])
+def test_a_game_is_read_whatever_its_result_looks_like_unless_it_broke_off(written, result):
+    pgn = f'[White "Ann"]\n[Result "{written}"]\n\n1. e4 e5 {written}'.encode()
+    (parsed,) = broadcast_games.parse_games(pgn + b"\n\n\n", "round", NO_CONVENTIONS)
+    assert (parsed.game.moves, parsed.game.result) == (("e2e4", "e7e5"), result)
+    assert not broadcast_games.parse_games(pgn, "round", NO_CONVENTIONS)
 
 
 def days_ago(days):
