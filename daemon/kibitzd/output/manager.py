@@ -38,7 +38,7 @@ class Outputs:
         self._writers: dict[str, ConsumerThread] = {}
         self.consumers: list[JournalConsumer] = []
         self._senders: list[Callable[[], Job]] = []
-        self._first_seq, self._relay = journal.last_seq, None
+        self._first_seq, self._kafka = journal.last_seq, None
         self._interrupted = self._abandoned = False
         if settings.events:
             out = (
@@ -63,10 +63,10 @@ class Outputs:
             cluster = open_cluster(settings)
             consumer = JournalConsumer(f"kafka {cluster.prefix}", journal, from_start=True)
             self.consumers.append(consumer)
-            self._relay = KafkaPublisher(
+            self._kafka = KafkaPublisher(
                 cluster, consumer, Checkpoints(settings.folder), settings.backoff_s
             )
-            self._senders.append(self._relay.send)
+            self._senders.append(self._kafka.send)
 
     def offsets(self) -> dict[str, int]:
         printed = {name: writer.offset for name, writer in self._writers.items()}
@@ -82,7 +82,7 @@ class Outputs:
         async def take(alert: Alert) -> None:
             await service.in_worker(service.recorder.take_alert, alert)
 
-        return [self._relay.receive(take)] if self._relay else []
+        return [self._kafka.receive(take)] if self._kafka else []
 
     @asynccontextmanager
     async def delivering(self, service: Service) -> AsyncIterator[None]:

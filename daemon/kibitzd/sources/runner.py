@@ -1,4 +1,4 @@
-"""Which source follows which kind of target."""
+"""Runs the right source for each kind of target, and keeps their failures apart."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Container

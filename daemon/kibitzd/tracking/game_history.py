@@ -1,4 +1,4 @@
-"""One game's history as it has been announced, and how a new account of it differs."""
+"""One game's history as it has been announced, and how a new snapshot of it differs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -47,7 +47,7 @@ class GameHistory:
             self._awaited = True
 
     def revise(self, snapshot: Game, feed: Feed) -> Iterator[Change]:
-        """Yields what is new in an account of the game from the same starting position."""
+        """Yields what is new in a snapshot of the game from the same starting position."""
         old, old_feed = self.game, self.feed
         live_plies, self._live_plies = self._live_plies, _LIVE_PLIES
         shared = (
@@ -91,7 +91,7 @@ class GameHistory:
                 yield ClockChanged(game, self.feed, index + 1, left_s)
 
     def _accepts(self, snapshot: Game, feed: Feed, shared: int) -> bool:
-        """Whether an account's moves and result replace ours, or are only a stale view."""
+        """Whether a snapshot's moves and result replace ours, or are only a stale view."""
         ours = self.game
         if snapshot.over or (feed.whole and feed == self.feed):
             return True

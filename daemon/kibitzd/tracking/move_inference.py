@@ -69,14 +69,14 @@ class MoveInferrer:
 
     def step(self, position_update: PositionUpdate) -> bool:
         """A quick `follow` for the usual case: the next move, rightly named. False if not that."""
-        told, fast_board = _TIDY_FEN.fullmatch(position_update.fen), self._fast_board
+        fen, fast_board = _TIDY_FEN.fullmatch(position_update.fen), self._fast_board
         if not (
-            told and fast_board and (uci := fast_board.read((position_update.last_move or "")[:6]))
+            fen and fast_board and (uci := fast_board.read((position_update.last_move or "")[:6]))
         ):
             return False
         white_moved, fast_board = fast_board.white_to_move, fast_board.after(uci)
-        ply = 2 * (int(told[3] or 1) - 1) + (told[2] == "b")
-        if not fast_board.fen.startswith(told[1]) or _could_repeat(ply - self._last_ply - 1):
+        ply = 2 * (int(fen[3] or 1) - 1) + (fen[2] == "b")
+        if not fast_board.fen.startswith(fen[1]) or _could_repeat(ply - self._last_ply - 1):
             return False
         self.moves.append(uci)
         self.left_s.append(position_update.white_s if white_moved else position_update.black_s)
@@ -101,7 +101,7 @@ class MoveInferrer:
                     position_update.white_s if board.turn else position_update.black_s
                 )
                 if self.anchored:
-                    self._draw()
+                    self._rebuild_fast_board()
                 return True
         return False
 
@@ -127,7 +127,7 @@ class MoveInferrer:
         self.left_s[:0] = [*game.left_s, *[None] * plies][:plies]
         self.moves = [*game.moves[:plies], *moves]
         self._root = game.board(0)
-        self._draw()
+        self._rebuild_fast_board()
         return True
 
     def _board(self) -> chess.Board:
@@ -137,7 +137,7 @@ class MoveInferrer:
             board.push(chess.Move.from_uci(uci))
         return board
 
-    def _draw(self) -> None:
+    def _rebuild_fast_board(self) -> None:
         self._fast_board = FastBoard(self._root.fen(), self._root.chess960, self.moves)
 
 

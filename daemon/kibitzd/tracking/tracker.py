@@ -35,7 +35,7 @@ _FINISHED_KEPT = 3000
 
 @dataclass(slots=True)
 class _TrackedGame:
-    """All that has been heard of one game."""
+    """All that is known of one game."""
 
     history: GameHistory | None = None  # None until the game is announced
     pairing: Pairing | None = None
@@ -46,8 +46,8 @@ class _TrackedGame:
 
     @property
     def known(self) -> Game | None:
-        heard = self.history or self.snapshot or self.pairing
-        return heard.game if heard else None
+        source = self.history or self.snapshot or self.pairing
+        return source.game if source else None
 
     @property
     def last_seen(self) -> Snapshot | None:
@@ -142,9 +142,8 @@ class Tracker:
         if tracked.over:
             tracked.inferrers.clear()
             if tracked.history:
-                tracked.history.game = replace(
-                    tracked.history.game
-                )  # without its clocks, which are large
+                # A copy has no clocks worked out, and they are large.
+                tracked.history.game = replace(tracked.history.game)
             self._running.pop(game_id, None)
             self._finished[game_id] = tracked
         else:
@@ -233,16 +232,16 @@ def _apply_position(tracked: _TrackedGame, position_update: PositionUpdate) -> I
 def _apply_inferred_moves(
     tracked: _TrackedGame, feed: Feed, inferrer: MoveInferrer
 ) -> Iterator[Change]:
-    if not (heard := tracked.history or tracked.snapshot):
+    if not (source := tracked.history or tracked.snapshot):
         return
-    known = heard.game
+    known = source.game
     if not (inferrer.anchored or inferrer.anchor(known)):
         return
-    told = known.continued(inferrer.moves, inferrer.left_s)
+    continued = known.continued(inferrer.moves, inferrer.left_s)
     if tracked.history:
-        yield from tracked.history.revise(told, feed)
+        yield from tracked.history.revise(continued, feed)
     else:
-        yield from _open(tracked, GameHistory(told, feed))
+        yield from _open(tracked, GameHistory(continued, feed))
 
 
 def _start_midway(tracked: _TrackedGame) -> Iterator[Change]:

@@ -65,21 +65,23 @@ class AnalysisQueue(Store):
             return QueuedGame(row[0], msgspec.json.decode(row[2], type=StoredGame).game(), row[1])
         return None
 
-    def complete(self, case: QueuedGame) -> bool:
+    def complete(self, queued: QueuedGame) -> bool:
         """Takes it off. False if the game has changed since, so that its findings are outdated."""
-        current = self._db.execute("SELECT 1 FROM games WHERE number = ?", [case.number]).fetchone()
+        current = self._db.execute(
+            "SELECT 1 FROM games WHERE number = ?", [queued.number]
+        ).fetchone()
         if current:
-            self.remove(case.game.id)
+            self.remove(queued.game.id)
         return bool(current)
 
-    def postpone(self, case: QueuedGame) -> bool:
+    def postpone(self, queued: QueuedGame) -> bool:
         """After a failed search. The game goes to the back, and no longer counts as fresh.
 
         False if the game has changed since.
         """
-        if current := self.complete(case):
-            self.add(case.game, case.seen)
-            del self._fresh[case.game.id]
+        if current := self.complete(queued):
+            self.add(queued.game, queued.seen)
+            del self._fresh[queued.game.id]
         return current
 
     def remove(self, game_id: str) -> None:

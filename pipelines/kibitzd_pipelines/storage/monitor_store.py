@@ -20,7 +20,7 @@ _LAST_CHARACTER = "\U0010ffff"
 
 
 class SqliteTable:
-    """A `CheckedTracker`."""
+    """One of the monitors' tables. They all share the SQL table `entries`."""
 
     def __init__(self, db: sqlite3.Connection, name: str) -> None:
         self._db, self._name = db, name

@@ -26,9 +26,8 @@ class PgnGameIndex:
         another one, or take the place of one beyond the cut. It is left for a later version.
         """
         news = dict(enumerate([*games, growing] if growing else games))
-        latest = {
-            game.id: place for place, game in news.items()
-        }  # if a server's game is there twice
+        # A server's game may be there twice.
+        latest = {game.id: place for place, game in news.items()}
         news = {
             place: game for place, game in news.items() if not game.id or latest[game.id] == place
         }
