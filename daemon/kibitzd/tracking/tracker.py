@@ -46,8 +46,8 @@ class _TrackedGame:
 
     @property
     def known(self) -> Game | None:
-        source = self.history or self.snapshot or self.pairing
-        return source.game if source else None
+        record = self.history or self.snapshot or self.pairing
+        return record.game if record else None
 
     @property
     def last_seen(self) -> Snapshot | None:
@@ -232,9 +232,9 @@ def _apply_position(tracked: _TrackedGame, position_update: PositionUpdate) -> I
 def _apply_inferred_moves(
     tracked: _TrackedGame, feed: Feed, inferrer: MoveInferrer
 ) -> Iterator[Change]:
-    if not (source := tracked.history or tracked.snapshot):
+    if not (record := tracked.history or tracked.snapshot):
         return
-    known = source.game
+    known = record.game
     if not (inferrer.anchored or inferrer.anchor(known)):
         return
     continued = known.continued(inferrer.moves, inferrer.left_s)
