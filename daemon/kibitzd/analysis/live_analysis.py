@@ -17,7 +17,7 @@ from kibitzd.analysis.positions import (
     logging_failures,
 )
 from kibitzd.analysis.scheduler import Priority, SearchScheduler
-from kibitzd.tracking.messages import Abandoned, Change, Corrected, Ended, Moved
+from kibitzd.tracking.messages import Abandoned, Change, Corrected, Ended, Moved, Resumed
 from kibitzd.tracking.tracker import Tracker
 from kibitzd_models.engine.ladder import LADDER
 from kibitzd_models.engine.stockfish import Search
@@ -80,6 +80,9 @@ class LiveAnalysis:
             game_id = change.game.id
             if isinstance(change, Moved | Corrected | Ended | Abandoned):
                 self._leave_position(game_id)
+            elif isinstance(change, Resumed) and not change.game.over:
+                for left_over in self._chain.left_over(change):
+                    self._unjudged.add(left_over)
             match self._chain.add(change):
                 case PositionState() as position if self._tracker.is_current(change):
                     self._enter_position(position)
@@ -119,8 +122,8 @@ class LiveAnalysis:
             self._say_before_move(change, analyser.refine(position))
             await self._preview(position)
         self._unrefined.discard(change.game.id)
-        with logging_failures(change):
-            for nodes in analyser.limit.steps(change.turn) if position.latest else ():
+        for nodes in analyser.limit.steps(change.turn) if position.latest else ():
+            with logging_failures(change):
                 await self._deepen(position, nodes)
 
     async def _deepen(self, position: PositionState, nodes: int) -> None:
@@ -152,16 +155,19 @@ class LiveAnalysis:
 
     async def _judge_promptly(self, move: PlayedMove) -> None:
         with logging_failures(move.change):
-            with suppress(TimeoutError):
+            with logging_failures(move.change), suppress(TimeoutError):
                 async with asyncio.timeout(CONFIRM_WITHIN_S):
                     if board := self._boards.get(move.change.game.id):
                         await asyncio.wait([board.first_search])  # It follows this move, as a rule.
                     await self._search_both_sides(move, Priority.OVERTAKEN)
                     await self._confirm_if_there_is_room(move)
-            if move.judged_at is None and move.is_searched(FIRST):
-                assessment = self._moves.at_first_sight(move)
-                self._say_after_move(move, self._moves.record(move, assessment))
+            self._judge_at_first_sight(move)
             self._put_off(move)
+
+    def _judge_at_first_sight(self, move: PlayedMove) -> None:
+        """For a move that could not be confirmed, because the engines are busy or failed."""
+        if move.judged_at is None and move.is_searched(FIRST):
+            self._say_after_move(move, self._moves.record(move, self._moves.at_first_sight(move)))
 
     async def _confirm_if_there_is_room(self, move: PlayedMove) -> None:
         if not move.is_searched(FIRST):
@@ -178,7 +184,7 @@ class LiveAnalysis:
 
     async def _search_both_sides(self, move: PlayedMove, priority: Priority) -> None:
         for position in (move.after, move.before):
-            if FIRST not in position.searches and not self._tracker.is_withdrawn(move.change):
+            if FIRST not in position.searches and not self._is_withdrawn(move):
                 await self._scheduler.submit(partial(position.search, FIRST), priority)
                 self.searched += 1
         self._positions.add_odds(move.before)  # Too late to predict, but a flag needs them.
@@ -186,12 +192,15 @@ class LiveAnalysis:
     async def _judge_late(self, move: PlayedMove) -> None:
         with logging_failures(move.change):
             await self._search_both_sides(move, Priority.PASSED)
-            await self._assess(move, FIRST, Priority.PASSED)
-            self._put_off(move)
+            with logging_failures(move.change):
+                await self._assess(move, FIRST, Priority.PASSED)
+            self._judge_at_first_sight(move)
+            if move.judged_at is not None:  # Otherwise a failure would be tried for ever.
+                self._put_off(move)
 
     def _put_off(self, move: PlayedMove) -> None:
         """Leaves whatever is still to be done for the move to a backlog."""
-        if self._tracker.is_withdrawn(move.change):
+        if self._is_withdrawn(move):
             return
         if move.judged_at is None:
             self._unjudged.add(move)
@@ -206,7 +215,7 @@ class LiveAnalysis:
         self, move: PlayedMove, nodes: int, priority: Priority, order: float = 0
     ) -> None:
         due = move.judged_at is None or move.judged_at < nodes
-        if due and not self._tracker.is_withdrawn(move.change):
+        if due and not self._is_withdrawn(move):
             work = partial(self._moves.assess, move, nodes)
             assessment = await self._scheduler.submit(work, priority, order)
             self._say_after_move(move, self._moves.record(move, assessment))
@@ -219,8 +228,11 @@ class LiveAnalysis:
             self._report(list(changes))
 
     def _say_after_move(self, move: PlayedMove, changes: Iterable[Change]) -> None:
-        if not self._tracker.is_withdrawn(move.change):
+        if not self._is_withdrawn(move):
             self._report(list(changes))
+
+    def _is_withdrawn(self, move: PlayedMove) -> bool:
+        return move.withdrawn or self._tracker.is_withdrawn(move.change)
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kibitzd.analysis.messages import BrilliancyFlagged, FlagOverruled, Judged, place
-from kibitzd.analysis.positions import FIRST, PlayedMove
+from kibitzd.analysis.positions import FIRST, OVERRULING_NODES, PlayedMove
 from kibitzd.tracking.messages import Change
 from kibitzd_models.brilliance.detector import BrillianceDetector, Brilliancy
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
+from kibitzd_models.brilliance.trap import FoundTrap
 from kibitzd_models.engine.confirmation import (
     confirm,
     is_deep_enough,
     judge_and_confirm,
     plan_confirmation,
 )
-from kibitzd_models.engine.judgement import MoveJudgement, judge
+from kibitzd_models.engine.judgement import MoveJudgement, compare, judge
 from kibitzd_models.engine.ladder import DEEP_NODES, SearchLimit
 from kibitzd_models.engine.stockfish import Searcher
 from kibitzd_pipelines.events import FlagType
@@ -56,12 +57,12 @@ class MoveAnalyser:
         judgement = judge_and_confirm(turn, before, after, searcher, step_nodes)
         position = _position_before(move) if move.judged_at is None else None
         if not (review := position and self.detector.review(position)):
-            return Assessment(judgement, step_nodes)
+            return Assessment(_unless_overruled(move, judgement), step_nodes)
         played, missed = review(searcher)
         disputed = played if judgement.is_error else missed
         if disputed and judgement.nodes < DEEP_NODES:
             judgement = confirm(turn, DEEP_NODES, searcher)
-        return Assessment(judgement, step_nodes, played, missed)
+        return Assessment(_unless_overruled(move, judgement), step_nodes, played, missed)
 
     def record(self, move: PlayedMove, assessment: Assessment) -> Iterator[Change]:
         """Updates the move, and yields what is new. A flag never contradicts the mark."""
@@ -79,9 +80,38 @@ class MoveAnalyser:
         if move.flag and move.flag != kind:
             yield FlagOverruled(*where, move.change.plies, move.flag)
             move.flag = None
-        if found := assessment.missed if move.judgement.is_error else assessment.played:
+        is_deep = judgement.nodes >= DEEP_NODES
+        for announced, prospect in move.before.flags.items():
+            if is_deep and prospect and _contradicts(move.judgement, move.turn.played, prospect):
+                move.before.withdraw(announced)
+                yield FlagOverruled(*where, move.change.plies, announced)
+        found = assessment.missed if move.judgement.is_error else assessment.played
+        # Two steps can be assessed at once, and each then finds the same brilliancy.
+        if found and not move.flag and found.uci != move.before.withdrawn_uci:
             move.flag = kind
             yield BrilliancyFlagged(*where, found)
+
+
+def _unless_overruled(move: PlayedMove, judgement: MoveJudgement) -> MoveJudgement:
+    """A move is not marked if a deeper search, made while the player thought, found it sound."""
+    turn, nodes = move.turn, max(move.before.searches)
+    lines = move.before.searches[nodes][-1]
+    own = next((line for line in lines if line.uci == turn.played), None)
+    is_deeper = nodes >= OVERRULING_NODES and nodes / len(lines) > judgement.nodes
+    if not (judgement.is_error and own and is_deeper):
+        return judgement
+    # Once the move is made, a mate that it begins is one move nearer.
+    reached = own._replace(mover_cp=own.mover_cp + ((own.mate or 0) > 0))
+    rivals = [line for line in lines if line is not own]
+    deeper = compare(turn, reached, own, rivals, nodes, confirmed=True)
+    return judgement if deeper.is_error else deeper
+
+
+def _contradicts(judgement: MoveJudgement, played: str, prospect: Brilliancy | FoundTrap) -> bool:
+    """Whether the move that was announced as brilliant is an error, or a trap's move is none."""
+    if isinstance(prospect, Brilliancy):
+        return played == prospect.uci and judgement.is_error
+    return not judgement.is_error and any(played == one.uci for one in prospect.losing_moves)
 
 
 def _position_before(move: PlayedMove) -> AnalysedPosition | None:

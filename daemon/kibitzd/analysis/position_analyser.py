@@ -4,9 +4,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from kibitzd.analysis.messages import Analysed, FlagOverruled, ProspectFound, place
-from kibitzd.analysis.positions import FIRST, PositionState
+from kibitzd.analysis.positions import FIRST, OVERRULING_NODES, PositionState
 from kibitzd.tracking.messages import Change
-from kibitzd_models.brilliance.detector import BrillianceDetector, Brilliancy, PositionPreview
+from kibitzd_models.brilliance.detector import (
+    MAX_SHARE_FINDING,
+    BrillianceDetector,
+    Brilliancy,
+    PositionPreview,
+)
 from kibitzd_models.brilliance.prefilter import AnalysedPosition
 from kibitzd_models.brilliance.trap import FoundTrap
 from kibitzd_models.engine.judgement import INACCURACY, MISTAKE
@@ -15,9 +20,6 @@ from kibitzd_models.engine.stockfish import Searcher
 from kibitzd_models.predictors.bundle import ModelBundle
 from kibitzd_models.predictors.refiner.steps import likeliest
 from kibitzd_pipelines.events import FlagType
-
-# A flag was confirmed by searches of its own, which only a deeper step can overrule.
-_OVERRULING_NODES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,8 @@ class PositionAnalyser:
         position.latest = position.latest._replace(refined=analysed.forecast, search=step.search)
         yield analysed
         for kind, flag in position.flags.items():
-            if flag and step.nodes >= _OVERRULING_NODES and not _holds(flag, step):
-                position.flags[kind] = None
-                if kind == "opportunity":
-                    position.at_opportunity = None
+            if flag and not _holds(flag, analysed):
+                position.withdraw(kind)
                 yield FlagOverruled(*place(analysed), analysed.plies + 1, kind)
 
     def preview(self, position: PositionState) -> Callable[[Searcher], PositionPreview] | None:
@@ -102,7 +102,11 @@ class PositionAnalyser:
                 yield ProspectFound(*place(position.change), flag)
 
 
-def _holds(flag: Brilliancy | FoundTrap, step: Step) -> bool:
+def _holds(flag: Brilliancy | FoundTrap, analysed: Analysed) -> bool:
+    if isinstance(flag, Brilliancy) and analysed.forecast.of(flag.uci)[0] > MAX_SHARE_FINDING:
+        return False
+    if (step := analysed.step).nodes < OVERRULING_NODES:
+        return True
     searched = {line.uci for line in step.lines}
     if isinstance(flag, Brilliancy):
         return flag.uci in searched and step.loss(flag.uci) < INACCURACY

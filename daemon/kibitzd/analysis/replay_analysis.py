@@ -66,6 +66,9 @@ class ReplayAnalysis:
             nodes = max(self._moves.deep_steps(move), default=FIRST)
             assessment = await self._run(partial(self._moves.assess, move, nodes))
             said += self._moves.record(move, assessment)
+        if move.judgement is None and move.is_searched(FIRST):
+            with logging_failures(move.change):
+                said += self._moves.record(move, self._moves.at_first_sight(move))
 
     def _run(self, work: Callable[[Searcher], _T]) -> asyncio.Future[_T]:
         return self._scheduler.submit(work, Priority.FIRST)  # All alike, so that none is stopped.

@@ -118,9 +118,11 @@ def _reopened(archived: Resumed, told: list[events.Event]) -> Resumed:
     for event in told[max(ended, default=0) :]:
         if isinstance(event, events.Correction):
             game, kept = game.cut(event.keep_plies), min(kept, event.keep_plies)
+            archived.findings.withdraw_after(event.keep_plies)
         elif isinstance(event, events.Move):
             game = game.with_move(event.uci, event.clock_s)
-    archived.findings.withdraw_after(kept)
+        elif isinstance(event, Finding):
+            archived.findings.apply(event)
     calls, shadows = (
         [cut.as_columns() for one in some if (cut := CallLog.restore(one).through(kept)).by_ply]
         for some in (archived.calls, archived.shadows)

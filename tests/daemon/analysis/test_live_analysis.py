@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from kibitzd.analysis import live_analysis, position_analyser
+from kibitzd.analysis import live_analysis, move_analyser, position_analyser
 from kibitzd.config import Settings
 from kibitzd.tracking.messages import Feed, Snapshot
 from kibitzd_models.engine.stockfish import EngineLine, Query
@@ -15,7 +15,7 @@ from kibitzd_models.errors import EngineError
 from kibitzd_models.game import Turn
 from kibitzd_pipelines import events
 from kibitzd_pipelines.events.transcript import Transcript
-from support.daemon import running, standing_moves, until
+from support.daemon import journalled, running, standing_moves, until
 from support.games import LEGAL, OPERA, game_of, scripted
 
 CROWD, FEATURED = Feed("broadcast:x", whole=True), Feed("tv:best", whole=True)
@@ -42,7 +42,7 @@ class Doctored:
 @pytest.fixture
 def live(tmp_path, bundle, pool, logs):
     @asynccontextmanager
-    async def start(effort):
+    async def start(effort, *, resumed=False):
         async def forever(_ingest):
             await asyncio.Event().wait()
 
@@ -54,7 +54,8 @@ def live(tmp_path, bundle, pool, logs):
         async with running(settings, bundle, forever, engines := Doctored(pool)) as daemon:
             yield daemon, engines, tell
             engines.gate.set()
-        standing_moves(daemon.events())
+        if not resumed:
+            standing_moves(daemon.events())
         assert not [entry for entry in logs if entry.get("exc_info")]
 
     return start
@@ -171,14 +172,15 @@ async def test_a_deeper_step_revises_a_judgement_and_withdraws_its_flag(live):
         engines.gate.set()
         await daemon.sees("flag_withdrawn")
     assert [(e["ply"], e["flag"]) for e in daemon.events("flag_withdrawn")] == [
-        (plies, "brilliance")
+        (plies, "brilliance"),
+        (plies, "opportunity"),
     ]
     assert not standing(daemon, events.Brilliance)
     assert [e.mark for e in standing(daemon, events.Judgement) if e.ply == plies] == ["blunder"]
 
 
 async def test_a_deeper_step_withdraws_an_opportunity(live, monkeypatch):
-    monkeypatch.setattr(position_analyser, "_OVERRULING_NODES", 50_000)
+    monkeypatch.setattr(position_analyser, "OVERRULING_NODES", 50_000)
 
     def refuted(query, search):
         if query.effort.lines != 4 and query.effort.nodes > 5000:
@@ -186,14 +188,19 @@ async def test_a_deeper_step_withdraws_an_opportunity(live, monkeypatch):
         lost = (line._replace(mover_cp=-300) if line.uci == "f3e5" else line for line in search[-1])
         return (tuple(sorted(lost, key=lambda line: -line.mover_cp)),)
 
+    found, plies = scripted(f"{LEGAL} Nxe5", rating=1000), len(LEGAL.split())
     async with live(50_000) as (daemon, engines, tell):
         engines.changes = lambda q, s: refuted(q, s) if engines.gate.is_set() else s
         engines.holds = lambda query: query.effort.lines == 4
-        tell(scripted(LEGAL, rating=1000), len(LEGAL.split()))
+        tell(found, plies)
         await daemon.sees("opportunity")
         engines.gate.set()
         await daemon.sees("flag_withdrawn")
-    assert not standing(daemon, events.Opportunity)
+        engines.changes = lambda _query, search: search
+        tell(found, plies + 1)
+        await daemon.sees("judgement", plies + 1)
+        await until(lambda: daemon.service.idle)
+    assert not standing(daemon, events.Opportunity) and not daemon.events("brilliance")
 
 
 async def test_work_for_a_withdrawn_position_is_dropped(live):
@@ -235,3 +242,92 @@ async def test_a_position_that_kills_the_engine_stops_nothing_else(live):
         tell(scripted("e4 e5 Nf3"), 3)
         await daemon.sees("judgement", 3)
     assert Counter(event["game"] for event in daemon.events("judgement")) == {"game0001": 3}
+
+
+def is_confirmation(query):
+    return query.effort.lines == 1 and not query.only
+
+
+async def test_a_move_whose_confirmation_fails_is_judged_without_a_mark(live):
+    def dying(query, search):
+        if is_confirmation(query):
+            raise EngineError("it died")
+        return search
+
+    async with live("normal") as (daemon, engines, tell):
+        engines.changes = dying
+        for plies in (5, 6):
+            tell(SCHOLARS, plies)
+            await daemon.sees("prediction", plies + 2)
+            await until(lambda: daemon.service.idle)
+    said = {event.ply: event for event in standing(daemon, events.Judgement)}
+    assert len(said) == 6 and (said[6].verdict, said[6].mark) == ("blunder", None)
+
+
+async def test_a_move_that_is_taken_back_and_played_again_is_judged_once(live):
+    script = scripted("e4 e5 Nf3")
+    async with live("quick") as (daemon, engines, tell):
+        engines.holds = lambda _: True
+        for plies, moves_told in ((3, 3), (1, 3), (3, 5)):
+            tell(script, plies)
+            await daemon.sees("move", moves_told)
+            await until(lambda: not (daemon.service._in_hand or daemon.service.backlog))
+            await until(lambda: daemon.service.analysis._unjudged._in_hand)
+        engines.gate.set()
+        await until(lambda: daemon.service.idle)
+    assert sorted(event["ply"] for event in daemon.events("judgement")) == [1, 2, 3]
+
+
+async def test_a_restart_makes_up_for_moves_left_unjudged_or_unconfirmed(live, tmp_path):
+    script = scripted("e4 e5 Bc4 Nc6 Qh5 Nf6 a3")
+    async with live("quick") as (daemon, engines, tell):
+        tell(script, 6)
+        await daemon.sees("judgement", 6)
+        engines.holds = lambda _: True
+        tell(script, 7)
+        await daemon.sees("move", 7)
+        daemon.service.stop()
+        await until(lambda: daemon.service.scheduler.closed)
+    assert len(daemon.events("judgement")) == 6
+    async with live("normal", resumed=True) as (daemon, _, tell):
+        tell(script, 7)
+        await daemon.sees("prediction")
+        await until(lambda: daemon.service.idle)
+    assert sorted(event["ply"] for event in journalled(tmp_path, "judgement")) == [*range(1, 8)]
+    revised = {event["ply"]: event for event in daemon.events("judgement_revised")}
+    assert (revised[6]["verdict"], revised[6]["confirmed"]) == ("blunder", True)
+
+
+async def test_a_game_that_was_reopened_is_not_judged_again_after_a_restart(live, tmp_path):
+    script = scripted("e4 e5 Nf3")
+    async with live("quick") as (daemon, _, tell):
+        tell(scripted("e4"), None)
+        await daemon.sees("game_summary")
+        tell(script, 3)
+        await daemon.sees("move", 3)
+        await until(lambda: daemon.service.idle)
+    async with live("quick", resumed=True) as (daemon, _, tell):
+        tell(script, None)
+        await daemon.sees("game_summary")
+        await until(lambda: daemon.service.idle)
+    assert sorted(event["ply"] for event in journalled(tmp_path, "judgement")) == [1, 2, 3]
+    assert len(daemon.events("game_summary")[-1]["judgements"]) == 3
+
+
+async def test_a_move_that_the_long_think_s_search_found_best_is_not_marked(live, monkeypatch):
+    monkeypatch.setattr(move_analyser, "OVERRULING_NODES", 400_000)
+
+    def sound(query, search):
+        if query.effort.nodes == 400_000 and is_about(query, SCHOLARS, 5):
+            return ((EngineLine("g8f6", 200), *search[-1][:3]),)
+        return search
+
+    async with live("deep") as (daemon, engines, tell):
+        engines.changes = sound
+        engines.holds = lambda q: q.effort.nodes >= 400_000 and not is_about(q, SCHOLARS, 5)
+        tell(SCHOLARS, 5)
+        await daemon.sees("analysis", 2)
+        tell(SCHOLARS, 6)
+        await until(lambda: any(event["ply"] == 6 for event in daemon.events("judgement")))
+    (said,) = (event for event in daemon.events("judgement") if event["ply"] == 6)
+    assert (said["verdict"], said["nodes"], said["white_cp"]) == ("best", 400_000, -200)
