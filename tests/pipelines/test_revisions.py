@@ -28,6 +28,13 @@ def test_a_later_word_replaces_only_its_own_kind_at_its_own_ply():
     assert standing == [*kept, last]
 
 
+def test_a_flag_that_is_announced_again_after_a_restart_stands_once():
+    standing = []
+    for _ in range(2):
+        apply_revision(standing, flag(events.Opportunity, 2))
+    assert standing == [flag(events.Opportunity, 2)]
+
+
 def test_a_mark_is_a_confirmed_error_or_one_that_the_first_release_stored():
     marks = [
         judgement(events.Judgement, 1, verdict, confirmed=confirmed).mark

@@ -50,9 +50,8 @@ def _game(notes: Transcript) -> chess.pgn.Game:
         if isinstance(e, events.Prediction) and e.stage == "intuition"
     }
     # A flag's reasons say how many players find the move, and a second figure would confuse.
-    flagged = {
-        e.ply for e in notes.plies if isinstance(e, events.Brilliance | events.MissedBrilliance)
-    }
+    with_reasons = events.Brilliance | events.MissedBrilliance | events.Trap
+    flagged = {e.ply for e in notes.plies if isinstance(e, with_reasons)}
     for event in notes.plies:
         if isinstance(event, events.Move):
             nodes.append(node := nodes[-1].add_variation(chess.Move.from_uci(event.uci)))

@@ -31,7 +31,8 @@ class _Game:
     moves: int = 0
     announced: tuple[int, str] | None = None  # the ply and move of the latest brilliancy
     flags: dict[int, str] = field(default_factory=dict)  # by ply
-    marks: dict[int, str] = field(default_factory=dict)  # the verdicts shown, by ply
+    # By ply: the verdict that was shown, and the better move.
+    marks: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     def numbered(self, ply: int, san: str) -> str:
         number, black = divmod(self.first_ply + ply - 1, 2)
@@ -40,7 +41,7 @@ class _Game:
 
 class TerminalView:
     def __init__(self, *, colour: bool, brief: bool = False) -> None:
-        """With `brief`, it shows only brilliancies and alerts."""
+        """With `brief`, it shows only brilliancies, their withdrawals and alerts."""
         self._colour, self._brief = colour, brief
         self._games = LRUCache[str, _Game](_GAMES_KEPT)
 
@@ -56,9 +57,10 @@ class TerminalView:
                 continue
             if isinstance(event, events.GameHeader):
                 self._register(event)
-            if self._brief and not isinstance(event, events.Brilliance):
+            if (game := self._games.get(event.game)) is None:  # It began before a restart.
+                game = self._games[event.game] = _Game(printable(event.game))
+            if self._brief and not _changes_brilliancies(event, game):
                 continue
-            game = self._games.get(event.game) or _Game(printable(event.game))
             if isinstance(event, events.Move) and (event.game, event.ply, event.uci) in flagged:
                 game.announced = event.ply, event.uci
             if isinstance(event, events.Prediction) and event.stage == "intuition":
@@ -143,9 +145,9 @@ class TerminalView:
         shown, mark = game.marks.pop(judgement.ply, None), judgement.mark
         if mark is None:
             move = game.numbered(judgement.ply, judgement.san)
-            return shown and self._paint(_YELLOW, f"revised: {move} is no {shown}")
-        game.marks[judgement.ply] = mark
-        if mark == shown:
+            return shown and self._paint(_YELLOW, f"revised: {move} is no {shown[0]}")
+        game.marks[judgement.ply] = mark, judgement.best_san
+        if game.marks[judgement.ply] == shown:
             return None
         move = game.numbered(judgement.ply, judgement.san + GLYPHS[mark])
         text = f"{move} {mark}, -{judgement.win_chance_lost:.0%}; better was {judgement.best_san}"
@@ -157,7 +159,8 @@ class TerminalView:
         move = game.numbered(remark.ply, remark.san + "!!")
         if isinstance(remark, events.Opportunity):
             game.announced = remark.ply, remark.uci
-            return self._paint(_CYAN, f"on the board: {move}") + f" {remark.p:.0%} to be found"
+            share = "under 1%" if remark.p < 0.01 else f"{remark.p:.0%}"
+            return self._paint(_CYAN, f"on the board: {move}") + f" {share} to be found"
         if found := isinstance(remark, events.Brilliance):
             game.flags[remark.ply] = move
         return " ".join([self._paint(_CYAN, move if found else f"missed: {move}"), *remark.reasons])
@@ -175,6 +178,14 @@ class TerminalView:
 
     def _paint(self, style: str, text: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self._colour else text
+
+
+def _changes_brilliancies(event: events.GameEvent, game: _Game) -> bool:
+    if isinstance(event, events.FlagWithdrawn):
+        return event.flag == "brilliance"
+    if isinstance(event, events.Correction):
+        return any(ply > event.keep_plies for ply in game.flags)
+    return isinstance(event, events.Brilliance)
 
 
 def _short_name(side: events.Side) -> str:

@@ -15,15 +15,15 @@ PlyEvent = (
 def apply_revision(standing: list[PlyEvent], event: PlyEvent | events.FlagWithdrawn) -> None:
     """Updates the events that still hold, of one game or of one of its plies.
 
-    An analysis replaces the ply's last one, and a revised judgement its judgement. A withdrawal
-    removes the flag that it names. Any other event is added.
+    An analysis, a judgement or a flag replaces the ply's last one of its kind, as it can come again
+    after a restart. A withdrawal removes the flag that it names. Any other event is added.
     """
     match event:
         case events.FlagWithdrawn():
             outdated: tuple[str, ...] = (event.flag,)
-        case events.Analysis():
-            outdated = ("analysis",)
-        case events.JudgementRevised():
+        case events.Analysis() | events.BrillianceEvent() | events.Trap():
+            outdated = (event.type,)
+        case events.Judgement():
             outdated = ("judgement", "judgement_revised")
         case _:
             outdated = ()

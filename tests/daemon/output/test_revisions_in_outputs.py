@@ -46,9 +46,28 @@ def test_an_unconfirmed_error_has_no_mark_and_the_latest_revision_counts(replay)
     text, glyphs = shown(told)
     assert glyphs == {chess.pgn.NAG_BLUNDER} and "3... Nf6?? blunder" in text
 
+    told.append(events.JudgementRevised(**asdict(told[-1]) | {"best_san": "Nh6"}))
+    assert shown(told)[0].endswith("better was Nh6")
+
     told.append(events.JudgementRevised(**asdict(told[-1]) | {"verdict": "good"}))
     text, glyphs = shown(told)
     assert not glyphs and text.endswith("revised: 3... Nf6 is no blunder")
+
+
+@pytest.mark.parametrize(
+    "withdrawal",
+    [
+        events.FlagWithdrawn(id="", game="g", ply=1, flag="brilliance"),
+        events.Correction(id="", game="g", keep_plies=0),
+    ],
+)
+def test_the_brief_terminal_withdraws_a_brilliancy_that_it_showed(withdrawal):
+    move = {"ply": 1, "uci": "e2e4", "san": "e4", "score": 1, "p": 0, "reasons": [], "line": []}
+    later = events.Correction(id="", game="g", keep_plies=5)
+    told = [events.Brilliance(id="", game="g", **move), later, withdrawal]
+    view = TerminalView(colour=False, brief=True)
+    flagged, withdrawn = view.render([msgspec.json.encode(event).decode() for event in told])
+    assert "1. e4!!" in flagged and "withdrawn" in withdrawn
 
 
 def test_the_archive_keeps_the_odds_of_the_latest_analysis(replay, tmp_path):
