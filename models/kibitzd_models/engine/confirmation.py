@@ -7,6 +7,7 @@ for the same nodes.
 from typing import NamedTuple
 
 from kibitzd_models.engine.judgement import (
+    BLUNDER,
     INACCURACY,
     MISTAKE,
     MoveJudgement,
@@ -20,57 +21,73 @@ from kibitzd_models.game import Turn
 from kibitzd_models.rules.sacrifice import offer_of
 
 
-class Confirmation(NamedTuple):
-    """The losses are in win chance."""
+class Budget(NamedTuple):
+    """The next one is spent too if the loss in win chance lies between these two."""
 
-    # A search of several lines misses many errors, so less than an inaccuracy is checked.
-    suspect_loss: float
-    budgets: tuple[int, ...]
-    # The next budget is spent if the loss lies between these two, or the better move is in doubt.
+    nodes: int
     cleared_loss: float = 0
     plain_loss: float = 1
 
 
+class Confirmation(NamedTuple):
+    # A search of several lines misses many errors, so less than an inaccuracy is checked.
+    suspect_loss: float
+    budgets: tuple[Budget, ...]
+    # From this loss on, the first budget is too small to clear the move, and is left out.
+    likely_loss: float = 1
+
+
 # Online games have four times as many errors, and each gets less.
-_ONLINE = Confirmation(0.04, (12_000, 50_000), cleared_loss=0.04, plain_loss=0.2)
-_CLASSICAL = Confirmation(0.03, (32_000, 160_000), cleared_loss=0.03, plain_loss=0.25)
-_DEEP = Confirmation(0.02, (DEEP_NODES, 4 * DEEP_NODES), cleared_loss=0.025, plain_loss=0.12)
+_ONLINE = Confirmation(0.04, (Budget(12_000, 0.04, 0.2), Budget(50_000)))
+_CLASSICAL = Confirmation(
+    0.02,
+    (
+        Budget(32_000, 0.03),
+        Budget(160_000, INACCURACY, 0.25),
+        Budget(DEEP_NODES, MISTAKE, 0.13),  # Only a narrow mistake is worth the last.
+        Budget(4 * DEEP_NODES),
+    ),
+    likely_loss=0.06,
+)
+_DEEP = Confirmation(0.015, (Budget(DEEP_NODES, 0.03, BLUNDER), Budget(4 * DEEP_NODES)))
 _CONCLUSIVE_NODES = 10_000_000
 
 
 def is_deep_enough(turn: Turn, step_nodes: int) -> bool:
     """Whether steps of this size judge a move better than confirming its first searches does."""
-    return step_nodes >= (DEEP_NODES if turn.classical else 2 * _ONLINE.budgets[-1])
+    return step_nodes >= (DEEP_NODES if turn.classical else 2 * _ONLINE.budgets[-1].nodes)
 
 
 def plan_confirmation(
     turn: Turn, before: Search, after: Search, step_nodes: int = 0
-) -> Confirmation | None:
-    """None if the judgement of these searches stands. They are as for `judge`."""
+) -> tuple[Budget, ...]:
+    """Empty if the judgement of these searches stands. They are as for `judge`."""
     if step_nodes >= _CONCLUSIVE_NODES:
-        return None
+        return ()
     plan = _CLASSICAL if turn.classical else _ONLINE
     if step_nodes:
-        deeper = (nodes for nodes in _DEEP.budgets if nodes > step_nodes >= DEEP_NODES)
-        plan = _DEEP._replace(budgets=(step_nodes, *deeper))
+        first, last = _DEEP.budgets
+        deeper = [last] if last.nodes > step_nodes >= first.nodes else []
+        plan = _DEEP._replace(budgets=(first._replace(nodes=step_nodes), *deeper))
     reached = reached_line(turn, after)
     own = next((line for line in before[-1] if line.uci == turn.played), reached)
     rival = max((line.chance for line in before[-1] if line.uci != turn.played), default=0)
-    return plan if rival - min(own.chance, reached.chance) >= plan.suspect_loss else None
+    lost = rival - min(own.chance, reached.chance)
+    return plan.budgets[lost >= plan.likely_loss :] if lost >= plan.suspect_loss else ()
 
 
 def judge_and_confirm(
     turn: Turn, before: Search, after: Search, searcher: Searcher, step_nodes: int = 0
 ) -> MoveJudgement:
-    if not (plan := plan_confirmation(turn, before, after, step_nodes)):
-        return judge(turn, before, after, step_nodes)
-    # A sound sacrifice looks like a plain blunder until the search is deep enough.
-    plain_loss = 1 if offer_of(turn, turn.played).sacrifice else plan.plain_loss
-    for nodes in plan.budgets:
-        judgement = confirm(turn, nodes, searcher)
-        lost, agreed = judgement.win_chance_lost, judgement.best_uci == before[-1][0].uci
-        if lost < plan.cleared_loss or (lost >= plain_loss and agreed):
+    judgement, best_uci = judge(turn, before, after, step_nodes), before[-1][0].uci
+    for budget in plan_confirmation(turn, before, after, step_nodes):
+        judgement = confirm(turn, budget.nodes, searcher)
+        lost, agreed = judgement.win_chance_lost, judgement.best_uci == best_uci
+        # A sound sacrifice looks like a plain blunder until the search is deep enough.
+        plain = lost >= budget.plain_loss and agreed and not offer_of(turn, turn.played).sacrifice
+        if plain or lost < budget.cleared_loss:
             break
+        best_uci = judgement.best_uci
     return judgement
 
 

@@ -11,8 +11,8 @@ from kibitzd_models.engine.stockfish import (
 )
 from kibitzd_models.game import Turn
 
-INACCURACY, MISTAKE, _BLUNDER = 0.05, 0.10, 0.15
-_ERRORS = (("blunder", _BLUNDER), ("mistake", MISTAKE), ("inaccuracy", INACCURACY))
+INACCURACY, MISTAKE, BLUNDER = 0.05, 0.10, 0.15
+_ERRORS = (("blunder", BLUNDER), ("mistake", MISTAKE), ("inaccuracy", INACCURACY))
 ERRORS = tuple(verdict for verdict, _ in reversed(_ERRORS))
 VERDICTS = ("best", "good", *ERRORS)
 GLYPHS = dict(zip(ERRORS, ("?!", "?", "??"), strict=True))
@@ -57,7 +57,7 @@ def judge(turn: Turn, before: Search, after: Search, step_nodes: int = 0) -> Mov
     reached = reached_line(turn, after)
     # Two scores from one search compare better than two from two, unless it missed a refutation.
     played = next((line for line in before[-1] if line.uci == turn.played), reached)
-    if played.chance - reached.chance >= _BLUNDER:
+    if played.chance - reached.chance >= BLUNDER:
         played = reached
     rivals = [line for line in before[-1] if line.uci != turn.played]
     nodes = step_nodes or first_effort(turn).nodes

@@ -35,12 +35,22 @@ def confirmed(turn, quick_loss_cp, losses_cp):
     ("quick_loss_cp", "losses_cp", "verdict", "spent"),
     [
         (10, [], "good", []),
-        (200, [5], "good", [32_000]),
-        (200, [120, 10], "good", [32_000, 160_000]),
-        (40, [60, 130], "mistake", [32_000, 160_000]),
-        (200, [900], "blunder", [32_000]),
+        (40, [5], "good", [32_000]),
+        (200, [10], "good", [160_000]),
+        (40, [120, 70, 10], "good", [32_000, 160_000, 400_000]),
+        (40, [60, 70, 155], "mistake", [32_000, 160_000, 400_000]),
+        (200, [120, 120, 70], "inaccuracy", [160_000, 400_000, 1_600_000]),
+        (200, [900], "blunder", [160_000]),
     ],
-    ids=["unsuspected", "cleared at once", "cleared deeper", "worse deeper", "plain"],
+    ids=[
+        "unsuspected",
+        "cleared at once",
+        "too likely for the first budget",
+        "cleared deeper",
+        "worse deeper",
+        "a narrow mistake",
+        "plain",
+    ],
 )
 def test_a_move_is_searched_until_its_verdict_is_clear(quick_loss_cp, losses_cp, verdict, spent):
     judgement, budgets = confirmed(CLASSICAL, quick_loss_cp, losses_cp)

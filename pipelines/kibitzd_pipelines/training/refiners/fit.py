@@ -109,8 +109,8 @@ def _is_mistake(example: _Example, searcher: Searcher) -> bool:
     """By the first of the searches that would confirm it."""
     turn = example.turn
     after = searcher(Query.of(Turn(turn.game, turn.plies + 1)))
-    plan = plan_confirmation(turn, example.first, after)
-    return plan is not None and confirm(turn, plan.budgets[0], searcher).win_chance_lost >= MISTAKE
+    budgets = plan_confirmation(turn, example.first, after)
+    return bool(budgets) and confirm(turn, budgets[0].nodes, searcher).win_chance_lost >= MISTAKE
 
 
 def _worth_a_step(judged: list[tuple[_Example, bool]], nodes: int) -> list[tuple[_Example, bool]]:
