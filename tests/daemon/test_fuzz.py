@@ -118,28 +118,28 @@ def branch(rng, script):
 
 @pytest.mark.parametrize("seed", seeds(20))
 def test_any_mix_of_repeats_cuts_and_corrections_ends_in_the_broadcast_s_final_game(seed):
-    rng, table = random.Random(seed), CheckedTracker()
+    rng, checked = random.Random(seed), CheckedTracker()
     script = random_script(seed, 20, **(chess960(seed % 960) if seed % 3 == 0 else {}))
     for _ in range(15):
         script = branch(rng, script) if rng.random() < 0.3 else script
         plies = rng.choice([None, rng.randrange(len(script.moves) + 1)])
         game = replace(game_of(script.pgn(plies)), id=script.id)
-        table.receive(*[Snapshot(BROADCAST, game)] * rng.randrange(1, 3))
-        assert (tuple(table.moves), table.result) == (game.moves, game.result)
+        checked.receive(*[Snapshot(BROADCAST, game)] * rng.randrange(1, 3))
+        assert (tuple(checked.moves), checked.result) == (game.moves, game.result)
 
 
 @pytest.mark.parametrize("seed", seeds(40))
 def test_whatever_feeds_say_and_in_whatever_order_the_final_export_stands(seed):
-    rng, table = random.Random(seed), CheckedTracker()
+    rng, checked = random.Random(seed), CheckedTracker()
     script = random_script(seed, 20, **(chess960(seed % 960) if seed % 3 == 0 else {}))
-    table.receive(export(script, 0))
+    checked.receive(export(script, 0))
     for _ in range(30):
         script = branch(rng, script) if rng.random() < 0.15 else script
         ply, feed = rng.randrange(len(script.moves) + 1), rng.choice([TV, STREAM])
         fen = rng.choice(
             ["", "8/8/8/8/8/8/8/8 w", script.board(ply).board_fen(), chess.STARTING_FEN]
         )
-        table.receive(
+        checked.receive(
             *rng.choice(
                 [
                     seen(script, *range(ply, min(ply + 4, len(script.moves))), feed=feed),
@@ -154,6 +154,6 @@ def test_whatever_feeds_say_and_in_whatever_order_the_final_export_stands(seed):
             )
         )
         board = script.board(0)
-        assert all(board.push_uci(uci) for uci in table.moves)
-    table.receive(export(script))
-    assert (table.moves, table.result) == (script.ucis, script.result)
+        assert all(board.push_uci(uci) for uci in checked.moves)
+    checked.receive(export(script))
+    assert (checked.moves, checked.result) == (script.ucis, script.result)

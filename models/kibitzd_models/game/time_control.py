@@ -15,7 +15,8 @@ _PERIOD = re.compile(rf"(?:(\d{{1,3}})/)?{_BASE}(?:(?:[+|]|\+?d){_INCREMENT}d?)?
 _WITH_UNITS = re.compile(rf"(\d{{1,4}}(?:\.\d\d?)?)(s|sec|m|min|h)(?:\+{_INCREMENT}(?:s|sec)?)?")
 _UNITS_S = {"s": 1, "m": 60, "h": 3600}
 _START_TIME = re.compile(r"(\d\d?):(\d\d):(\d\d)")
-_CLOCK_FACE = re.compile(r"(?:(\d\d?):(\d\d):(\d\d)|(\d\d?):00)(?=\+)")  # 1:30:00+30, 5:00+3
+_CLOCK_FACE = re.compile(r"(?:(\d\d?):(\d\d?):(\d\d?)|(\d\d?):00)(?=\+)")  # 1:30:00+30, 5:00+3
+_MINUTES_AND_SECONDS = re.compile(r"(\d\d?)m(?:in)?(\d\d?)s(?:ec)?(?=\+)")
 _HOURS = re.compile(
     r"(?<!\d)(\d{1,2}(?:[.,]\d\d?)?)\s*(?:h|hrs?|hours?)(?![a-z])"
     r"(?:\s*(\d\d?)\s*(?:min|m\b|'(?!'))|(\d\d)\b)?"  # with minutes: 1h 30min, 1h30
@@ -132,7 +133,7 @@ def possible_time_controls(text: str, *, online: bool = False) -> tuple[TimeCont
 
 
 def _one_side(text: str, online: bool) -> tuple[TimeControl, ...]:
-    bare = "".join(text.split())
+    bare = _MINUTES_AND_SECONDS.sub(r"0:\1:\2", "".join(text.split()))
     if face := _CLOCK_FACE.match(bare):
         hours, minutes, seconds, minutes_alone = map(int, face.groups("0"))
         bare = f"{3600 * hours + 60 * (minutes + minutes_alone) + seconds}s{bare[face.end() :]}"

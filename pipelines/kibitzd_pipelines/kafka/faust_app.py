@@ -25,7 +25,7 @@ _CARRIED = {GAMES: (events.GameSummary,), EVIDENCE: (events.Evidence, events.Ale
 
 
 class _BufferedTable:
-    """A `CheckedTracker` whose writes are held back until `commit`."""
+    """A `Table` whose writes are held back until `commit`."""
 
     def __init__(self, table: Any) -> None:
         self._table = table

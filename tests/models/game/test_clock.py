@@ -25,6 +25,7 @@ from support.games import DATA, OPERA, game_of, needs_data, scripted
         ("2 hours", "7200+0"),
         ("1,5 h", "5400+0"),
         ("1h 30min + 30s", "5400+30"),
+        ("1 min 30 sec + 1 sec", "90+1"),
         ("1h30m+30s", "5400+30"),
         ("1 hr 30 minutes", "5400+0"),
         ("2h30", "9000+0"),
