@@ -142,6 +142,7 @@ class Recorder:
         """
         journal, awaited = self._journal, min(offsets.values(), default=self._journal.last_seq)
         if (used := journal.used_bytes) <= self._limit_bytes:
+            self._running_games.follow()
             return False
         self._running_games.copy(journal.first_seq + PRUNED_AT_ONCE)
         if (first := journal.first_seq) <= awaited:

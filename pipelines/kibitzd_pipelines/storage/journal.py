@@ -18,7 +18,7 @@ from kibitzd_pipelines.storage.database import StorageError, open_database, scru
 FILE_NAME = "journal.sqlite"
 FORMAT = 1
 _MILESTONES = "type IN ('game_started', 'correction', 'game_ended')"
-PRUNED_AT_ONCE = 5000
+PRUNED_AT_ONCE = 1000  # Moves wait meanwhile.
 _SCHEMA = f"""
     CREATE TABLE about (origin TEXT NOT NULL);
     CREATE TABLE events (

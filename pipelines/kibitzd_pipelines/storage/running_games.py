@@ -74,13 +74,19 @@ class RunningGamesWriter(RunningGames):
             self._began: dict[str, int] = dict(self._db.execute(sql))
         self._copied = self._scanned = int(copied)
 
+    def follow(self) -> None:
+        """Notes which games have begun and ended, so that `copy` has few such events to read."""
+        with closing(JournalCursor(self.path.parent)) as cursor:
+            self.remove(self._scan(cursor))
+        self.commit()
+
     def copy(self, through: int | None = None) -> None:
         """Makes sure of the events up to that one, or of all."""
         through = min(through or self._journal.last_seq, self._journal.last_seq)
         if through <= self._copied:
             return
+        self.follow()
         with closing(JournalCursor(self.path.parent)) as cursor:
-            self.remove(self._scan(cursor))
             since = max(self._copied + 1, min(self._began.values(), default=through + 1))
             rows = cursor.of_games(self._began, range(since, through + 1), _TYPES)
         with storage_errors("write to", self.path), self._db:
