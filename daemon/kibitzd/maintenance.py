@@ -53,8 +53,13 @@ class Maintenance:
             if self._spec and (bundle := await elsewhere(self._promoted)):
                 service.switch_to(bundle)
                 log.info("switched", model=bundle.name)
-            while await service.in_worker(service.recorder.trim, self._offsets()):
+            while await self._trim():
                 pass
+
+    async def _trim(self) -> bool:
+        recorder = self._service.recorder
+        await asyncio.to_thread(recorder.prepare_trim)
+        return await self._service.in_worker(recorder.trim, self._offsets())
 
     def _promoted(self) -> ModelBundle | None:
         try:

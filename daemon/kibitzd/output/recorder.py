@@ -57,7 +57,7 @@ class Recorder:
     ) -> None:
         self._journal, self._announce, self._folder = journal, announce, settings.folder
         self._embedded, self._limit_bytes = not settings.kafka, settings.journal_mb * 1_000_000
-        self._timer, self.counts = timer, Counter[str]()
+        self._timer, self.counts, self._next_trimmed = timer, Counter[str](), 0
         with ExitStack() as stack:
             self._monitor_store = monitor_store = stack.enter_context(
                 closing(MonitorStore(self._folder))
@@ -135,6 +135,10 @@ class Recorder:
         if not is_known(self._monitor_store.alerts, alert):
             self.publish([alert])
 
+    def prepare_trim(self) -> None:
+        """For any thread. It does the copying for the next `trim`, which holds moves up."""
+        self._running_games.copy_ahead(self._next_trimmed)
+
     def trim(self, offsets: Mapping[str, int]) -> bool:
         """Takes a step toward the journal's limit, and says whether another is due.
 
@@ -142,11 +146,10 @@ class Recorder:
         """
         journal, awaited = self._journal, min(offsets.values(), default=self._journal.last_seq)
         if (used := journal.used_bytes) <= self._limit_bytes:
-            self._running_games.follow()
             return False
-        self._running_games.copy(journal.first_seq + PRUNED_AT_ONCE)
+        self._running_games.copy(journal.first_seq + PRUNED_AT_ONCE - 1)
         if (first := journal.first_seq) <= awaited:
-            journal.prune(awaited)
+            self._next_trimmed = journal.prune(awaited) + PRUNED_AT_ONCE
             return True
         if used <= 2 * self._limit_bytes or first > journal.last_seq:
             return False

@@ -1,6 +1,7 @@
 """The events of games that have not ended, copied from the journal before it is trimmed."""
 
 import json
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import groupby, islice
@@ -59,11 +60,11 @@ class RunningGames(Store):
 
 
 class RunningGamesWriter(RunningGames):
-    """Follows a journal. For one thread at a time."""
+    """Follows a journal, from any thread."""
 
     def __init__(self, journal: Journal) -> None:
         super().__init__(journal.path.parent)
-        self._journal = journal
+        self._journal, self._lock = journal, threading.Lock()
         with storage_errors("open", self.path), self._db:
             origin, copied = self._db.execute("SELECT origin, copied FROM progress").fetchone()
             if origin != journal.origin or copied > journal.last_seq:  # It has been replaced.
@@ -74,28 +75,34 @@ class RunningGamesWriter(RunningGames):
             self._began: dict[str, int] = dict(self._db.execute(sql))
         self._copied = self._scanned = int(copied)
 
-    def follow(self) -> None:
-        """Notes which games have begun and ended, so that `copy` has few such events to read."""
-        with closing(JournalCursor(self.path.parent)) as cursor:
-            self.remove(self._scan(cursor))
-        self.commit()
-
     def copy(self, through: int | None = None) -> None:
         """Makes sure of the events up to that one, or of all."""
-        through = min(through or self._journal.last_seq, self._journal.last_seq)
-        if through <= self._copied:
-            return
-        self.follow()
-        with closing(JournalCursor(self.path.parent)) as cursor:
+        last = self._journal.last_seq
+        through = last if through is None else min(through, last)
+        if through > self._copied:
+            self.copy_ahead(through)
+
+    def copy_ahead(self, through: int) -> None:
+        """The same, but even with nothing to copy it notes which games have begun and ended.
+
+        Left to the first copy, that would take seconds for a full journal.
+        """
+        with self._lock, closing(JournalCursor(self.path.parent)) as cursor:
+            through = max(self._copied, min(through, self._journal.last_seq))
+            self.remove(self._scan(cursor))
             since = max(self._copied + 1, min(self._began.values(), default=through + 1))
             rows = cursor.of_games(self._began, range(since, through + 1), _TYPES)
-        with storage_errors("write to", self.path), self._db:
-            copies = ((row.seq, row.game, row.body) for row in rows)
-            self._db.executemany("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", copies)
-            self._db.execute(
-                "UPDATE progress SET (origin, copied) = (?, ?)", (self._journal.origin, through)
-            )
-        self._copied = through
+            with storage_errors("write to", self.path), self._db:
+                copies = ((row.seq, row.game, row.body) for row in rows)
+                self._db.executemany("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", copies)
+                self._db.execute(
+                    "UPDATE progress SET (origin, copied) = (?, ?)", (self._journal.origin, through)
+                )
+            self._copied = through
+
+    def close(self) -> None:
+        with self._lock:
+            super().close()
 
     def _scan(self, cursor: JournalCursor) -> set[str]:
         """Learns which games are running by now, and returns those whose copies are outdated."""

@@ -60,3 +60,19 @@ def test_a_game_goes_with_its_player_or_its_journal(tmp_path, how):
         (tmp_path / "journal.sqlite").unlink()
     keep(tmp_path, started("b"))
     assert kept(tmp_path).keys() == {"b"}
+
+
+def test_copying_ahead_in_pieces_keeps_the_same_games(tmp_path):
+    with closing(Journal(tmp_path)) as journal, closing(RunningGamesWriter(journal)) as store:
+        journal.append([started("a"), started("b"), started("c")])
+        store.copy_ahead(0)
+        assert not kept(tmp_path)
+        store.copy_ahead(2)
+        assert kept(tmp_path).keys() == {"a", "b"}
+        journal.append([ended("a")])
+        store.copy_ahead(0)
+        assert kept(tmp_path).keys() == {"b"}
+        store.copy_ahead(99)
+        journal.append([started("d")])
+        store.copy()
+    assert kept(tmp_path).keys() == {"b", "c", "d"}
