@@ -12,7 +12,7 @@ from kibitzd_models.game.start_position import parse_setup
 from kibitzd_models.io.limits import MAX_PLIES
 from kibitzd_models.kernels import gil_kernel
 from kibitzd_models.rules.fast_board import fen_after
-from kibitzd_models.rules.notation import SETUP_PLY, board_row, setup, unpack
+from kibitzd_models.rules.notation import SETUP_PLY, FenWithRow, board_row, setup, unpack
 from kibitzd_models.rules.position import MAX_MOVES, from_row, legal_moves, play, to_uci_view
 
 _STANDARD_START = chess.Board()
@@ -33,8 +33,6 @@ class MoveStackReader:
         stack = board.move_stack
         root = board.root() if stack else board
         fen = chess.STARTING_FEN if _is_standard_start(root) else _playable_fen(root)
-        if not stack and any(board.generate_legal_moves()):
-            return fen, ()
         if (root.turn == board.turn) != (len(stack) % 2 == 0):
             raise ValueError(f"the side to move does not follow from the move stack; {_FIX}")
         packed = [m.from_square | m.to_square << 6 | (m.promotion or 0) << 12 for m in stack]
@@ -60,7 +58,9 @@ class MoveStackReader:
 
 def _playable_fen(board: chess.Board) -> str:
     if board.is_valid() and max(board.fullmove_number, board.halfmove_clock) <= MAX_PLIES:
-        return fen_after(board_row(board))
+        fen = FenWithRow(fen_after(row := board_row(board)))
+        fen.row = row
+        return fen
     try:  # It lets some faults pass, but is too slow to ask every time.
         return parse_setup(CHESS960 if board.chess960 else None, board.fen())[1]
     except ValueError as error:

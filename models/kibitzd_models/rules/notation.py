@@ -41,8 +41,18 @@ def unpack(move: int) -> str:
     return chess.Move(move & 63, move >> 6 & 63, move >> 12 or None).uci()
 
 
-@lru_cache(maxsize=1024)
+class FenWithRow(str):
+    """A FEN that keeps the row it was written from. Parsing costs a third of a prediction."""
+
+    row: Array
+
+
 def setup(fen: str, chess960: bool) -> Array:
+    return fen.row if isinstance(fen, FenWithRow) else _parsed_row(fen, chess960)
+
+
+@lru_cache(maxsize=1024)
+def _parsed_row(fen: str, chess960: bool) -> Array:
     return board_row(chess.Board(fen, chess960=chess960))
 
 

@@ -11,6 +11,8 @@ import pytest
 
 import kibitzd
 from kibitzd import KibitzError, Position
+from kibitzd_models.io.move_stack import MoveStackReader
+from kibitzd_models.rules.notation import setup
 from support import synthetic_players
 from support.games import OPERA, chess960, random_script, scripted
 
@@ -55,6 +57,15 @@ def test_every_legal_move_is_given_likeliest_first(model, options):
         assert set(prediction.moves) == set(board.legal_moves)
         assert p == sorted(p, reverse=True) and sum(p) == pytest.approx(1, abs=1e-4)
     assert model.predict([]) == []
+
+
+@pytest.mark.parametrize("options", [{}, chess960(17)])
+def test_a_board_is_read_as_its_fen_would_be(options):
+    script = random_script(3, 70, **options)
+    for plies in range(1, len(script.moves)):
+        board = script.board(plies).copy(stack=False)
+        fen, _ = MoveStackReader().read(board)
+        assert setup(fen, board.chess960).tolist() == setup(board.fen(), board.chess960).tolist()
 
 
 def test_a_game_s_nodes_are_predicted_as_the_daemon_predicts_them(model):
