@@ -2,7 +2,8 @@
 
     python benchmarks/python_api.py ../shared/data/games/dev/clocked.pgn.zst
 
-It takes under a minute. Rates are by processor time, so other work disturbs them little.
+Run it on an idle machine. It takes under a minute. The API spreads a large batch over the cores, so
+the two are compared by processor time as well as by the clock.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import torch
 
 import kibitzd
@@ -30,18 +32,24 @@ def import_ms():
     return 1000 * statistics.median(runs)
 
 
+def seconds(run):
+    """By the clock, and of processor time."""
+    clock, processor = time.perf_counter(), time.process_time()
+    run()
+    return time.perf_counter() - clock, time.process_time() - processor
+
+
 def compare(name, count, alone, through_api, rounds):
     """The two take turns, so that a noisy moment hits them alike. The first round is a warm-up."""
-    seconds = []
-    for _ in range(1 + rounds):
-        for run in (alone, through_api):
-            started = time.process_time()
-            run()
-            seconds.append(time.process_time() - started)
-    bare, wrapped = seconds[2::2], seconds[3::2]
-    share = statistics.median(a / b for a, b in zip(bare, wrapped, strict=True))
-    rates = (count / statistics.median(some) for some in (bare, wrapped))
-    print("{}: alone {:,.0f}/s, through the API {:,.0f}/s; {:.0%}".format(name, *rates, share))
+    bare, wrapped = np.array(
+        [(seconds(alone), seconds(through_api)) for _ in range(1 + rounds)][1:]
+    ).swapaxes(0, 1)
+    by_clock, by_processor = np.median(bare / wrapped, 0)
+    alone_rate, api_rate = (count / np.median(some[:, 0]) for some in (bare, wrapped))
+    print(
+        f"{name}: alone {alone_rate:,.0f}/s, through the API {api_rate:,.0f}/s; "
+        f"{by_clock:.0%} by the clock, and {by_processor:.0%} by processor time"
+    )
 
 
 def main():

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -33,6 +33,7 @@ from kibitzd_pipelines.training.promotion import resolve_auto
 
 StrPath = str | os.PathLike[str]
 _MAX_ENGINES = 8
+_MAX_THREADS = 4  # More would only wait for the GIL.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -152,15 +153,26 @@ class Model:
                 "a Position or a game's node brings its own"
             )
         turns = read_turns(given, details)
-        forecasts = self._bundle.predict(turns)
+        forecasts = self._forecasts(turns)
         if player is not None:
-            forecasts = self._personalized(turns, forecasts, player)
+            forecasts = iter(self._personalized(turns, list(forecasts), player))
         predictions = (
             self._refined(turns, forecasts, self._engine_pool(engine), _search_limit(effort))
             if engine
             else list(map(_prediction, turns, forecasts))
         )
         return predictions[0] if single else predictions
+
+    def _forecasts(self, turns: Sequence[Turn]) -> Iterator[Forecast]:
+        """The bundled network's kernels release the GIL, so its batches can share the cores."""
+        bundle, size = self._bundle, self._bundle.max_batch
+        if bundle.kind != "scorer" or bundle.on_gpu or len(turns) <= size:
+            yield from bundle.predict(turns)
+            return
+        batches = (turns[start : start + size] for start in range(0, len(turns), size))
+        with ThreadPoolExecutor(min(cores(), _MAX_THREADS)) as threads:
+            for forecasts in threads.map(bundle.predict, batches):
+                yield from forecasts
 
     def _personalized(
         self, turns: Sequence[Turn], forecasts: Sequence[Forecast], player: str
@@ -184,7 +196,7 @@ class Model:
     def _refined(
         self,
         turns: Sequence[Turn],
-        forecasts: Sequence[Forecast],
+        forecasts: Iterable[Forecast],
         pool: EnginePool,
         limit: SearchLimit,
     ) -> list[Prediction]:

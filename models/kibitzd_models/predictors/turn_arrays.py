@@ -32,10 +32,13 @@ class TurnArrays(NamedTuple):
     def of(cls, turns: Sequence[Turn]) -> "TurnArrays":
         moves: list[int] = []
         begins, conditions = [], []
-        last, begin = None, 0
+        line: tuple[str, ...] = ()
+        begin = 0
         for game, plies in turns:
-            if game is not last:  # Turns that follow each other in one game share its moves.
-                last, begin = game, len(moves)
+            # Turns that follow each other in one line share its moves.
+            if game.moves is not line and game.moves[: len(line)] != line:
+                begin = len(moves)
+            line = game.moves
             begins.append(begin)
             moves += map(pack, game.moves[len(moves) - begin : plies])
             mover, opponent = game.players_at(plies)

@@ -59,6 +59,14 @@ def test_every_legal_move_is_given_likeliest_first(model, options):
     assert model.predict([]) == []
 
 
+def test_a_batch_that_several_threads_share_gives_the_single_answers_in_order(model):
+    scripts = [random_script(seed, 60) for seed in range(6)]
+    boards = [script.board(plies) for script in scripts for plies in range(len(script.moves))]
+    assert len(boards) > 256
+    for board, prediction in zip(boards, model.predict(boards), strict=True):
+        assert prediction.moves == pytest.approx(model.predict(board).moves, abs=1e-5)
+
+
 @pytest.mark.parametrize("options", [{}, chess960(17)])
 def test_a_board_is_read_as_its_fen_would_be(options):
     script = random_script(3, 70, **options)
