@@ -17,13 +17,15 @@ from kibitzd_models.game import Game, Player, player_key
 log = structlog.get_logger()
 # Letters that Unicode does not split into a base letter and an accent.
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
+_APOSTROPHES = re.compile("['`\u00b4\u02bc\u2018\u2019]")
 _SUGGESTIONS = 5
 
 
 @lru_cache(maxsize=1 << 14)
 def name_words(name: str) -> tuple[str, ...]:
     """The same whatever the order of the words, the accents, the case and the punctuation."""
-    letters = unicodedata.normalize("NFKD", name.casefold()).translate(_PLAIN_LETTERS)
+    bare = _APOSTROPHES.sub("", name.casefold())
+    letters = unicodedata.normalize("NFKD", bare).translate(_PLAIN_LETTERS)
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return tuple(sorted(re.findall(r"[^\s,.]+", plain.replace("-", " ")))) or (name,)
 

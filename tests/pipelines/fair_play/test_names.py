@@ -20,6 +20,11 @@ def test_word_order_accents_and_commas_make_no_second_player():
     assert set(names) == {"Núñez, Ana"} and "counted as one player" in note
 
 
+def test_every_way_of_typing_an_apostrophe_is_one_name():
+    typed = [f"O{mark}Roe, Ann" for mark in ("'", "'", "\u2019", "\u00b4", "`", "")]
+    assert set(merged(*map(Player, typed))[0]) == {"O'Roe, Ann"}
+
+
 def test_a_fide_id_joins_different_names_and_parts_equal_ones():
     ann = Player("Doe, Ann", fide_id=1), Player("Roe, Ann", fide_id=1), Player("Ann Roe")
     assert set(merged(*ann)[0]) == {"Doe, Ann"}
