@@ -27,6 +27,7 @@ _CHUNK_GAMES = 20_000
 _POOL_WEIGHTS = {Pool.OTHER: 1.1, Pool.LICHESS: 1.3, Pool.CHESS_COM: 1.0}
 _MASTER_RATING, _MASTER_WEIGHT = 2400, 1.5  # over the board, where they play most broadcast games
 _SLOW_BUDGET_S, _SLOW_CLOCKED_WEIGHT = 1200, 2.0
+_USUAL_SHARPENING, _REPEATED_SHARPENING = 1.015, 1.055
 _CLASSICAL_CONTROLS = np.array([(5400, 30), (5400, 30), (6000, 30), (7200, 0), (3600, 30)])
 
 
@@ -70,6 +71,16 @@ def draw_turns(corpus: Corpus, count: int, balance: float, seed: int) -> Array:
     order = np.concatenate(drawn)
     rng.shuffle(order)
     return np.resize(order, count)
+
+
+def sharpening(conditions: Array) -> Array:
+    """What each turn's logits are multiplied by in a long run, so that the network is softer.
+
+    It grows too sure of the games that it has seen, and most of all of those drawn most often.
+    """
+    favoured = (conditions[:, RATING] >= _MASTER_RATING) | (conditions[:, CLOCK + LEFT] >= 0)
+    repeated = favoured & (conditions[:, POOL] == Pool.OTHER)
+    return np.where(repeated, _REPEATED_SHARPENING, _USUAL_SHARPENING).astype(np.float32)
 
 
 def vary_inputs(batch: Batch, rng: np.random.Generator) -> None:

@@ -24,8 +24,10 @@ from kibitzd_models.predictors.turn_arrays import budgets_s
 from kibitzd_models.rules.position import MIRROR_MOVE
 from kibitzd_pipelines.training.corpus import UNKNOWN_OUTCOME, Batch
 from kibitzd_pipelines.training.muon import Muon
+from kibitzd_pipelines.training.sampling import sharpening
 
 _UNKNOWN_THINK = -1
+_THINK_SHARPENING = 1.07  # as `sharpening`; it makes the range hold 80% of unseen think times
 _CPU = torch.device("cpu")
 
 
@@ -49,7 +51,10 @@ class Trainable(Protocol):
 
 
 class TrainableScorer:
-    """`own_book` says that the book was counted from the very games that are trained on."""
+    """`own_book` says that the book was counted from the very games that are trained on.
+
+    That is so in a long run, which also sees each game more than once.
+    """
 
     def __init__(self, start: ScorerWeights, *, own_book: bool = True) -> None:
         self.network, self._book, self._own_book = start.network, start.book, own_book
@@ -80,11 +85,15 @@ class TrainableScorer:
         slot = np.flatnonzero(features.legal == played) - features.bounds[:-1]
         think = bin_position(examples.think_s * UNITS_IN_BUDGET / budgets_s(features.conditions))
         think = np.nan_to_num(think, nan=_UNKNOWN_THINK).astype(np.int64)
-        return slot, think, examples.outcome, *network_inputs(features, self.network.shape)
+        inputs = network_inputs(features, self.network.shape)
+        return slot, think, examples.outcome, sharpening(features.conditions), *inputs
 
     def losses(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        slot, think, outcome, *inputs = batch
+        slot, think, outcome, factors, *inputs = batch
         scores = self.network(*inputs)
+        if self._own_book:
+            logits = scores.logits * factors[:, None]
+            scores = scores._replace(logits=logits, think=scores.think * _THINK_SHARPENING)
         others = 0.2 * cross_entropy(scores.glance, slot)
         if self.network.shape.version1:  # Its think layer means something else, so it is left out.
             return cross_entropy(scores.logits, slot), others

@@ -5,19 +5,20 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import cross_entropy
 
 from kibitzd.cli.commands import train
 from kibitzd_models.errors import InputError
-from kibitzd_models.game import Turn
+from kibitzd_models.game import Pool, Turn
 from kibitzd_models.io.game_files import read_games
 from kibitzd_models.predictors.otter.network import OtterNetwork
 from kibitzd_models.predictors.otter.predictor import Otter
-from kibitzd_models.predictors.registry import load_model
+from kibitzd_models.predictors.registry import load_model, reference_model
 from kibitzd_models.predictors.scorer.features import encode
 from kibitzd_models.predictors.scorer.network import MoveScorer, Shape
 from kibitzd_models.predictors.scorer.opening_book import OpeningBook
 from kibitzd_models.predictors.scorer.weights import ScorerWeights
-from kibitzd_models.predictors.turn_arrays import TurnArrays
+from kibitzd_models.predictors.turn_arrays import POOL, RATING, TurnArrays
 from kibitzd_pipelines.training import loop
 from kibitzd_pipelines.training.corpus import Corpus
 from kibitzd_pipelines.training.corpus_cache import CorpusCache
@@ -72,10 +73,30 @@ def test_a_book_can_forget_turns_and_keeps_to_its_limit(tmp_path):
 
 
 def test_a_crowded_rating_band_is_drawn_less_and_nothing_repeats_needlessly(tmp_path):
-    corpus = corpus_of(tmp_path, [random_script(s, rating=2600 if s else 1200) for s in range(5)])
+    corpus = corpus_of(tmp_path, [random_script(s, rating=2300 if s else 1200) for s in range(5)])
     weights = side_weights(corpus, 0.5)
     assert weights[0, 0] == pytest.approx(2 * weights[1, 0])
     assert np.bincount(draw_turns(corpus, 60, 0.5, seed=0)).max() <= 2
+
+
+def test_masters_over_the_board_are_drawn_more(tmp_path):
+    corpus = corpus_of(tmp_path, [random_script(0, rating=rating) for rating in (2300, 2600)])
+    weights = side_weights(corpus, 0)
+    assert weights[1, 0] == pytest.approx(1.5 * weights[0, 0])
+
+
+def test_a_long_run_scores_sharper_odds_than_the_network_gives(tmp_path):
+    corpus = corpus_of(tmp_path, [scripted(OPERA)])
+    examples, network = corpus.batch(np.arange(30)), reference_model().scorer.network
+    examples.turn_arrays.conditions[:15, [POOL, RATING]] = Pool.OTHER, 2600
+    examples.turn_arrays.conditions[15:, POOL] = Pool.LICHESS
+    long_run = TrainableScorer(ScorerWeights(network, corpus.book()))
+    slot, _, _, factors, *inputs = batch = list(map(torch.from_numpy, long_run.prepare(examples)))
+    assert factors[:15].min() > factors[15:].max() > 1
+    logits = network(*inputs).logits
+    assert long_run.losses(*batch)[0] == cross_entropy(logits * factors[:, None], slot)
+    fine_tuning = TrainableScorer(ScorerWeights(network, corpus.book()), own_book=False)
+    assert fine_tuning.losses(*batch)[0] == cross_entropy(logits, slot)
 
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch, logs):
