@@ -4,6 +4,7 @@ import re
 import time
 
 import chess
+import msgspec
 import pytest
 from playwright.async_api import expect
 
@@ -126,7 +127,8 @@ async def test_the_operator_tries_a_line_steps_back_and_returns_and_no_event_is_
     browse, settings, bundle, pool
 ):
     game = scripted("h4 g5 hxg5 h6 gxh6 a6 h7 a5 Nf3")
-    async with serving(settings, bundle, pool) as site:
+    deepening = msgspec.structs.replace(settings, effort=50_000)
+    async with serving(deepening, bundle, pool) as site:
         await site.show(game, 8)
         page, viewer = [await browse(site, "/#game0001", role) for role in ("operator", "viewer")]
         await expect(page.locator(".chessboard.movable")).to_be_visible()
