@@ -14,6 +14,7 @@ from kibitzd_models.engine.judgement import (
     compare,
     judge,
     reached_line,
+    verdict_for,
 )
 from kibitzd_models.engine.ladder import DEEP_NODES
 from kibitzd_models.engine.stockfish import Effort, EngineLine, Query, Search, Searcher
@@ -40,16 +41,18 @@ class Confirmation(NamedTuple):
 # Online games have four times as many errors, and each gets less.
 _ONLINE = Confirmation(0.04, (Budget(12_000, 0.04, 0.2), Budget(50_000)))
 _CLASSICAL = Confirmation(
-    0.02,
+    0.025,
     (
-        Budget(32_000, 0.03),
-        Budget(160_000, INACCURACY, 0.25),
+        Budget(32_000, 0.04),
+        Budget(160_000, INACCURACY, BLUNDER),
         Budget(DEEP_NODES, MISTAKE, 0.13),  # Only a narrow mistake is worth the last.
         Budget(4 * DEEP_NODES),
     ),
-    likely_loss=0.06,
+    likely_loss=0.05,
 )
-_DEEP = Confirmation(0.015, (Budget(DEEP_NODES, 0.03, BLUNDER), Budget(4 * DEEP_NODES)))
+_DEEP = Confirmation(0.015, (Budget(DEEP_NODES, 0.02, BLUNDER), Budget(4 * DEEP_NODES)))
+# If a step sees this much of a loss, one more search of the same size cannot clear the move.
+_DISPUTED_LOSS = 0.04
 _CONCLUSIVE_NODES = 10_000_000
 
 
@@ -64,15 +67,16 @@ def plan_confirmation(
     """Empty if the judgement of these searches stands. They are as for `judge`."""
     if step_nodes >= _CONCLUSIVE_NODES:
         return ()
-    plan = _CLASSICAL if turn.classical else _ONLINE
-    if step_nodes:
-        first, last = _DEEP.budgets
-        deeper = [last] if last.nodes > step_nodes >= first.nodes else []
-        plan = _DEEP._replace(budgets=(first._replace(nodes=step_nodes), *deeper))
     reached = reached_line(turn, after)
     own = next((line for line in before[-1] if line.uci == turn.played), reached)
     rival = max((line.chance for line in before[-1] if line.uci != turn.played), default=0)
     lost = rival - min(own.chance, reached.chance)
+    plan = _CLASSICAL if turn.classical else _ONLINE
+    if step_nodes:
+        first, last = _DEEP.budgets
+        deeper = [last] if last.nodes > step_nodes >= first.nodes else []
+        cleared_loss = first.cleared_loss if lost < _DISPUTED_LOSS else 0
+        plan = _DEEP._replace(budgets=(Budget(step_nodes, cleared_loss, first.plain_loss), *deeper))
     return plan.budgets[lost >= plan.likely_loss :] if lost >= plan.suspect_loss else ()
 
 
@@ -88,6 +92,8 @@ def judge_and_confirm(
         if plain or lost < budget.cleared_loss:
             break
         best_uci = judgement.best_uci
+    if judgement.verdict == "inaccuracy" and judgement.nodes >= DEEP_NODES and not step_nodes:
+        return _with_best_move_played(turn, judgement, searcher)
     return judgement
 
 
@@ -102,6 +108,19 @@ def confirm(turn: Turn, nodes: int, searcher: Searcher) -> MoveJudgement:
     if after and best.chance - reached.chance >= INACCURACY:
         reached = _past_the_refutation(turn, reached, after[-1][0].uci, nodes, searcher)
     return compare(turn, reached, reached, [best], nodes, confirmed=True)
+
+
+def _with_best_move_played(
+    turn: Turn, judgement: MoveJudgement, searcher: Searcher
+) -> MoveJudgement:
+    """The best of many scores is often too high, so a search after that move gets half the say."""
+    game = turn.game.cut(turn.plies).with_move(judgement.best_uci)
+    after = searcher(Query.of(Turn(game, turn.plies + 1), Effort(DEEP_NODES, 1)))
+    white = game.white_to_move(turn.plies)
+    played = judgement.white_chance if white else 1 - judgement.white_chance
+    first, second = judgement.win_chance_lost, reached_line(Turn(game, turn.plies), after).chance
+    lost = min(first, max(0, (first + second - played) / 2))
+    return judgement._replace(win_chance_lost=lost, verdict=verdict_for(lost))
 
 
 def _past_the_refutation(

@@ -82,7 +82,11 @@ def compare(
 ) -> MoveJudgement:
     best = played if reached.mate == 0 else max([played, *rivals], key=lambda line: line.mover_cp)
     lost = best.chance - played.chance
-    verdict = next((verdict for verdict, least in _ERRORS if lost >= least), "good")
     white_cp, white_mate = reached.for_white(turn.game.white_to_move(turn.plies))
-    verdict = "best" if best is played else verdict
+    verdict = "best" if best is played else verdict_for(lost)
     return MoveJudgement(white_cp, white_mate, best.uci, lost, verdict, nodes, confirmed)
+
+
+def verdict_for(lost: float) -> str:
+    """Of a move that is not the best."""
+    return next((verdict for verdict, least in _ERRORS if lost >= least), "good")

@@ -1,3 +1,4 @@
+import chess
 import pytest
 
 from kibitzd_models.engine.confirmation import judge_and_confirm
@@ -15,20 +16,22 @@ def search(**scores):
     return (tuple(EngineLine(uci, cp) for uci, cp in scores.items()),)
 
 
-def confirmed(turn, quick_loss_cp, losses_cp):
+def confirmed(turn, quick_loss_cp, losses_cp, d4_loses_cp=0, step_nodes=0):
     """Nf3 is played instead of d4. Also returns the budgets that were spent before the move."""
     spent = []
 
     def searcher(query):
         if query.effort.lines > 1:
             return search(d2d4=-2000)  # The reply has no answer.
+        if query.board().piece_at(chess.D4):
+            return search(e5d4=d4_loses_cp)
         if query[:2] != Query.of(turn)[:2]:
             return search(b8c6=losses_cp[len(spent) - 1])
         spent.append(query.effort.nodes)
         return search(d2d4=0)
 
     before, after = search(d2d4=0, g1f3=-quick_loss_cp), search(b8c6=quick_loss_cp)
-    return judge_and_confirm(turn, before, after, searcher), spent
+    return judge_and_confirm(turn, before, after, searcher, step_nodes), spent
 
 
 @pytest.mark.parametrize(
@@ -56,6 +59,24 @@ def test_a_move_is_searched_until_its_verdict_is_clear(quick_loss_cp, losses_cp,
     judgement, budgets = confirmed(CLASSICAL, quick_loss_cp, losses_cp)
     assert (judgement.verdict, budgets) == (verdict, spent)
     assert (judgement.confirmed, judgement.nodes) == (bool(spent), max(spent, default=25_000))
+
+
+@pytest.mark.parametrize(
+    ("d4_loses_cp", "verdict", "lost"),
+    [(0, "inaccuracy", 0.064), (50, "good", 0.041), (-200, "inaccuracy", 0.064)],
+)
+def test_an_inaccuracy_needs_the_better_move_to_hold_up_once_played(d4_loses_cp, verdict, lost):
+    judgement, _ = confirmed(CLASSICAL, 70, [70, 70], d4_loses_cp)
+    assert (judgement.verdict, round(judgement.win_chance_lost, 3)) == (verdict, lost)
+
+
+@pytest.mark.parametrize(
+    ("step_loss_cp", "verdict", "spent"),
+    [(25, "good", [400_000]), (70, "mistake", [400_000, 1_600_000])],
+)
+def test_a_longer_search_decides_between_a_step_and_its_check(step_loss_cp, verdict, spent):
+    judgement, budgets = confirmed(CLASSICAL, step_loss_cp, [5, 130], step_nodes=400_000)
+    assert (judgement.verdict, budgets) == (verdict, spent)
 
 
 @pytest.mark.parametrize("base_s", [180, 5400])
