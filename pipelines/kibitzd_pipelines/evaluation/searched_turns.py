@@ -8,7 +8,7 @@ import numpy as np
 from kibitzd_models.engine.confirmation import is_deep_enough, judge_and_confirm
 from kibitzd_models.engine.judgement import MoveJudgement, judge
 from kibitzd_models.engine.ladder import SearchLimit, Step, search_step, step_query
-from kibitzd_models.engine.stockfish import Query, Searcher
+from kibitzd_models.engine.stockfish import Query, Search, Searcher
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.heads import Heads
 from kibitzd_models.predictors.protocol import Forecast
@@ -36,12 +36,8 @@ def search_turn(
     heads: Heads, limit: SearchLimit, predicted: tuple[Turn, Forecast], searcher: Searcher
 ) -> SearchedTurn:
     """As `replay --speed max` would, but without looking for brilliancies."""
-    turn, intuition = predicted
-    step = Step.first(turn, first := searcher(Query.of(turn)))
-    refined = heads.refine(turn, intuition, first)
-    for nodes in limit.steps(turn)[-1:]:
-        step = search_step(turn, nodes, likeliest(refined), searcher)
-        refined = heads.refine_further(turn, intuition, first, step)
+    turn = predicted[0]
+    first, step, refined = refine_to_limit(heads, limit, predicted, searcher)
     outlook = heads.outlook(turn, refined, step)
 
     reached = Turn(turn.game, turn.plies + 1)
@@ -62,6 +58,19 @@ def search_turn(
         *on_screen(turn, refined, outlook.if_thinking),
     )
     return SearchedTurn(refined, judgement, figures)
+
+
+def refine_to_limit(
+    heads: Heads, limit: SearchLimit, predicted: tuple[Turn, Forecast], searcher: Searcher
+) -> tuple[Search, Step, Forecast]:
+    """The first search, the last step that the limit allows, and the odds after that step."""
+    turn, intuition = predicted
+    step = Step.first(turn, first := searcher(Query.of(turn)))
+    refined = heads.refine(turn, intuition, first)
+    for nodes in limit.steps(turn)[-1:]:
+        step = search_step(turn, nodes, likeliest(refined), searcher)
+        refined = heads.refine_further(turn, intuition, first, step)
+    return first, step, refined
 
 
 def on_screen(
