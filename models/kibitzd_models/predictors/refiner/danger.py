@@ -13,7 +13,7 @@ from kibitzd_models.predictors.protocol import Forecast
 from kibitzd_models.predictors.refiner.steps import FITTED_STEPS, move_losses, step_index
 
 # A row for the first search, and one for each fitted step.
-DEFAULT_WEIGHTS = np.tile(np.array([1, *[0] * 9], np.float32), (1 + len(FITTED_STEPS), 1))
+DEFAULT_WEIGHTS = np.tile(np.array([1, *[0] * 13], np.float32), (1 + len(FITTED_STEPS), 1))
 _EVAL_NOISE = 0.025
 _UNSEARCHED_RISK, _UNSEEN_RISK = 0.15, 0.005
 
@@ -36,7 +36,7 @@ def danger_inputs(turn: Turn, forecast: Forecast, step: Step) -> Array:
     left_s = turn.game.clocks[turn.plies].left_s
     return np.array(
         [
-            log(direct / (1 - direct)),
+            log_odds := log(direct / (1 - direct)),
             1,
             log(p @ losses.clip(0, 0.3) + 0.003) + 4,
             log(swing + 0.003) + 4.5,
@@ -46,6 +46,11 @@ def danger_inputs(turn: Turn, forecast: Forecast, step: Step) -> Array:
             ((turn.mover.rating or 2000) - 2000) / 500,
             turn.classical,
             0 if isnan(left_s) else min(0, log1p(left_s) - log(max(turn.budget_s, 1) / 8)),
+            # When the likely moves all look bad, it is often the search that is wrong.
+            max(0, log_odds + 2),
+            turn.slow,
+            min(turn.plies, 40) / 20 - 1,
+            (2 * best - 1) ** 2,
         ],
         np.float32,
     )

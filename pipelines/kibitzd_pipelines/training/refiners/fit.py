@@ -30,7 +30,9 @@ from kibitzd_pipelines.training.refiners.optimisers import Choice, fit_linear, f
 _T = TypeVar("_T")
 _Item = TypeVar("_Item")
 # Of the positions, one in so many has its move judged, and one in so many gets each fitted step.
-_JUDGED_ONE_IN, _STEP_ONE_IN = 6, (30, 75)
+_JUDGED_ONE_IN, _STEP_ONE_IN = 2, (30, 75)
+# A short search would share the first search's errors, and make danger seem too certain.
+_JUDGING_NODES, _JUDGED_LOSS = 160_000, 0.06
 # A deeper search says little in the opening, or where one move is far the best.
 _MIN_STEP_PLY, _MAX_STEP_GAP = 14, 0.1
 _FOLD_POSITIONS = 60
@@ -106,11 +108,12 @@ def _fit_linear_heads(examples: list[_Example], searches: SearchCache) -> Linear
 
 
 def _is_mistake(example: _Example, searcher: Searcher) -> bool:
-    """By the first of the searches that would confirm it."""
     turn = example.turn
     after = searcher(Query.of(Turn(turn.game, turn.plies + 1)))
     budgets = plan_confirmation(turn, example.first, after)
-    return bool(budgets) and confirm(turn, budgets[0].nodes, searcher).win_chance_lost >= MISTAKE
+    if not budgets or confirm(turn, budgets[0].nodes, searcher).win_chance_lost < _JUDGED_LOSS:
+        return False
+    return confirm(turn, _JUDGING_NODES, searcher).win_chance_lost >= MISTAKE
 
 
 def _worth_a_step(judged: list[tuple[_Example, bool]], nodes: int) -> list[tuple[_Example, bool]]:
