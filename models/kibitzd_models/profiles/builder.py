@@ -14,6 +14,7 @@ from kibitzd_models.profiles.clock_model import ClockModel, clock_features
 from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_models.profiles.observed_moves import ObservedMoves
 from kibitzd_models.profiles.piece_tracking import move_counts
+from kibitzd_models.profiles.plans import Plans
 from kibitzd_models.profiles.profile import Profile, ProfileMetadata, game_hash
 from kibitzd_models.profiles.repertoire import Repertoire, restlessness
 from kibitzd_models.profiles.style import Style
@@ -68,7 +69,7 @@ def build_profile(name: str, games: Sequence[Game], reference: ModelBundle) -> P
     profile = Profile(
         metadata,
         Repertoire.tally(sides),
-        Style.fit(ObservedMoves.joined(read)),
+        *_style_and_plans(read),
         ClockModel.fit(manners),
         move_counts(sides),
         np.array(list(map(game_hash, games))),
@@ -90,7 +91,7 @@ def rebuild_profile(old: Profile, games: Sequence[Game], reference: ModelBundle)
         fine_tuned=False,
         awaits_tuning=old.metadata.fine_tuned or old.metadata.awaits_tuning,
     )
-    return replace(old, metadata=metadata, style=new.style, tempo=new.tempo)
+    return replace(old, metadata=metadata, style=new.style, plans=new.plans, tempo=new.tempo)
 
 
 def observe_moves(
@@ -109,18 +110,24 @@ def _read_latest(sides: Sequence[tuple[Game, bool]], reference: ModelBundle) -> 
     return read
 
 
+def _style_and_plans(read: list[ObservedMoves]) -> tuple[Style, Plans]:
+    choices = ObservedMoves.joined(read).without_repeats()
+    style = Style.fit(choices)
+    leanings = style.leanings(choices.shortlist, choices.plies, choices.black)
+    return style, Plans.fit(choices, leanings)
+
+
 def _with_usual_scores(
     profile: Profile, sides: Sequence[tuple[Game, bool]], read: list[ObservedMoves]
 ) -> Profile:
     trials = min(_MAX_TRIALS, round(_TRIAL_SHARE * len(read)))
-    earlier = replace(
-        profile,
-        repertoire=Repertoire.tally(sides[:-trials]),
-        style=Style.fit(ObservedMoves.joined(read[:-trials])),
-    )
-    book, style = (
+    repertoire, (style, plans) = Repertoire.tally(sides[:-trials]), _style_and_plans(read[:-trials])
+    earlier = replace(profile, repertoire=repertoire, style=style, plans=plans)
+    usual_book, usual_style = (
         float(part.sum()) / trials
         for part in ProfileIndex([earlier]).weigh(ObservedMoves.joined(read[-trials:]))
     )
-    metadata = msgspec.structs.replace(profile.metadata, usual_book=book, usual_style=style)
+    metadata = msgspec.structs.replace(
+        profile.metadata, usual_book=usual_book, usual_style=usual_style
+    )
     return replace(profile, metadata=metadata)

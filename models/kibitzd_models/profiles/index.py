@@ -9,6 +9,7 @@ import numpy as np
 from kibitzd_models.arrays import Array
 from kibitzd_models.profiles.clock_model import ClockModel
 from kibitzd_models.profiles.observed_moves import ObservedMoves
+from kibitzd_models.profiles.plans import PlanIndex
 from kibitzd_models.profiles.profile import Profile
 from kibitzd_models.profiles.style import Style
 
@@ -34,6 +35,7 @@ class ProfileIndex:
         styles = zip(*(profile.style for profile in self.profiles), strict=True)
         tempos = zip(*(profile.tempo for profile in self.profiles), strict=True)
         self._style = Style(*(np.stack(part, -1, dtype=np.float32) for part in styles))
+        self._plans = PlanIndex([profile.plans for profile in self.profiles])
         self.tempo = ClockModel(*(np.stack(part, 1) for part in tempos))
         rows = [
             (*p.repertoire[:2], *p.mixture, np.full(len(p.repertoire.keys), place, np.int32))
@@ -63,6 +65,7 @@ class ProfileIndex:
 
     def weigh(self, choices: ObservedMoves) -> ProfileScores:
         leanings = self._style.leanings(choices.shortlist, choices.plies, choices.black)
+        self._plans.add_to(leanings, choices)
         style = (choices.chosen[:, None].astype(np.float32) @ leanings)[:, 0]
         p = choices.listed_p
         unlisted = np.maximum(1 - p.sum(1, keepdims=True), 0)

@@ -10,6 +10,7 @@ from kibitzd_models.arrays import Array
 from kibitzd_models.game import Turn
 from kibitzd_models.predictors.protocol import Forecast, Shortlist
 from kibitzd_models.predictors.scorer.opening_book import BOOK_PLIES, position_keys
+from kibitzd_models.profiles.setups import SETUP_PLIES, setup_keys
 from kibitzd_models.rules.notation import pack
 
 OUT_OF_BOOK = 0
@@ -21,6 +22,7 @@ class ObservedMoves(NamedTuple):
     plies: Array  # played before it
     black: Array
     keys: Array  # of the position, or `OUT_OF_BOOK` if it is too late for one
+    setups: Array  # from `setup_keys`; of no meaning from `SETUP_PLIES` on
     played: Array  # packed UCI
     p: Array  # of the move played
     listed: Array  # this and the next two are the fields of `Shortlist`
@@ -47,6 +49,7 @@ class ObservedMoves(NamedTuple):
             plies,
             np.full(len(plies), not game.white_to_move(turns[0].plies)),
             keys,
+            setup_keys(game, SETUP_PLIES)[plies.clip(max=SETUP_PLIES)],
             played,
             p,
             listed,
@@ -62,6 +65,12 @@ class ObservedMoves(NamedTuple):
 
     def rows(self, which: Array | slice) -> "ObservedMoves":
         return ObservedMoves(*(column[which] for column in self))
+
+    def without_repeats(self) -> "ObservedMoves":
+        """Only the latest visit to each position. Repeats are the repertoire's business."""
+        kept = self.keys == OUT_OF_BOOK
+        kept[-1 - np.unique(self.keys[::-1], return_index=True)[1]] = True
+        return self.rows(kept)
 
     @property
     def shortlist(self) -> Shortlist:

@@ -11,7 +11,9 @@ from kibitzd_models.game import Game, Turn, player_key
 from kibitzd_models.predictors.protocol import Forecast, Shortlist
 from kibitzd_models.predictors.scorer.opening_book import BOOK_PLIES, position_keys
 from kibitzd_models.profiles.clock_model import ClockModel
+from kibitzd_models.profiles.plans import Plans
 from kibitzd_models.profiles.repertoire import Repertoire
+from kibitzd_models.profiles.setups import SETUP_PLIES, setup_keys
 from kibitzd_models.profiles.style import Style
 
 _RECOGNISED_AT_PLY = 18
@@ -40,6 +42,7 @@ class Profile:
     metadata: ProfileMetadata
     repertoire: Repertoire
     style: Style
+    plans: Plans
     tempo: ClockModel
     move_counts: Array  # for Chess2vec
     game_marks: Array
@@ -57,11 +60,12 @@ class Profile:
         return game_hash(game) in self.game_marks
 
     def personalize(self, turn: Turn, forecast: Forecast, shortlist: Shortlist | None) -> Forecast:
-        """`shortlist` is the reference network's. Without it, the style is left out."""
+        """`shortlist` is the reference network's. Without it, style and plans are left out."""
         game, plies = turn
         moves, p, think = forecast.moves, forecast.p, forecast.think
         if shortlist:
-            p = self.style.applied(forecast, shortlist, plies, not game.white_to_move(plies))
+            black, plans = not game.white_to_move(plies), self._planned(turn, shortlist)
+            p = self.style.applied(forecast, shortlist, plies, black, plans)
         if plies < BOOK_PLIES:
             key, (own, rest) = position_keys(game, plies)[-1], self.mixture
             first, end = self.repertoire.keys.searchsorted((key, key + 1))
@@ -72,6 +76,11 @@ class Profile:
             think = think.with_median(self.tempo.adjust(think.median_s, game.speed, plies))
         order = (-p).argsort(kind="stable")
         return Forecast(moves[order], p[order], think, forecast.outcome)
+
+    def _planned(self, turn: Turn, shortlist: Shortlist) -> Array | int:
+        if turn.plies >= SETUP_PLIES:
+            return 0
+        return self.plans.leanings(setup_keys(*turn)[-1], shortlist.moves)
 
 
 def game_hash(game: Game) -> int:

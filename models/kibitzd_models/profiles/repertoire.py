@@ -14,7 +14,7 @@ from kibitzd_models.rules.notation import pack, unpack
 
 _HALF_LIFE_GAMES, _MIN_WEIGHT = 200, 0.2
 # The population counts as this many games. Repeats count for less, as people change their minds.
-_PRIOR_GAMES, _REPEAT_POWER = 2.0, 0.85
+_PRIOR_GAMES, _REPEAT_POWER = 1.0, 0.65
 _HISTORY_GAMES, _SPELL_GAMES = 500, 10
 USUAL_RESTLESSNESS = 0.3
 

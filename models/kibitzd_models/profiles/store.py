@@ -24,6 +24,7 @@ from kibitzd_models.io.weights_file import (
 )
 from kibitzd_models.predictors.scorer.network import MoveScorer, Shape
 from kibitzd_models.profiles.clock_model import ClockModel
+from kibitzd_models.profiles.plans import Plans
 from kibitzd_models.profiles.profile import Profile, ProfileMetadata
 from kibitzd_models.profiles.repertoire import Repertoire
 from kibitzd_models.profiles.style import Style
@@ -67,6 +68,7 @@ class ProfileStore:
                 msgspec.convert(about[_KIND], ProfileMetadata),
                 Repertoire(**section(arrays, "repertoire")),
                 Style(**section(arrays, "style")),
+                Plans(**section(arrays, "plans")),  # 0.1.0 stored none.
                 ClockModel(**section(arrays, "tempo")),
                 arrays["move_counts"],
                 arrays["game_marks"],
@@ -94,7 +96,7 @@ class ProfileStore:
     def put(self, profile: Profile, games: Sequence[Game]) -> None:
         """Keeps as many of the latest games as leave the file under a megabyte."""
         arrays = {"move_counts": profile.move_counts, "game_marks": profile.game_marks}
-        for part in ("repertoire", "style", "tempo"):
+        for part in ("repertoire", "style", "plans", "tempo"):
             arrays |= prefixed(getattr(profile, part)._asdict(), part)
         room = _MAX_BYTES - _size(arrays)
         while len(packed := _packed(games)) > room:

@@ -11,9 +11,9 @@ import numpy as np
 from kibitzd_models.arrays import Array
 from kibitzd_models.kernels import typed_kernel
 from kibitzd_models.predictors.protocol import Forecast, Shortlist
-from kibitzd_models.profiles.observed_moves import OUT_OF_BOOK, ObservedMoves
+from kibitzd_models.profiles.observed_moves import ObservedMoves
 
-_TASTE_RIDGE, _HABIT_RIDGE = 400, 10
+_TASTE_RIDGE, _HABIT_RIDGE = 70, 12
 _HABIT_PLIES = 30
 _SQUARE_PAIRS = 64 * 64
 _MIN_P = 1e-4
@@ -28,10 +28,6 @@ class Style(NamedTuple):
 
     @classmethod
     def fit(cls, choices: ObservedMoves) -> "Style":
-        # A position that comes up again is the repertoire's business, and would swamp the rest.
-        fresh = choices.keys == OUT_OF_BOOK
-        fresh[np.unique(choices.keys, return_index=True)[1]] = True
-        choices = choices.rows(fresh)
         p, surprise = choices.listed_p.ravel(), (choices.chosen - choices.listed_p).ravel()
 
         traits = _traits(choices.shortlist).reshape(len(p), -1)
@@ -54,11 +50,16 @@ class Style(NamedTuple):
             leanings += self.habits[_habit_cells(shortlist.moves, plies, black)]
         return leanings
 
-    def applied(self, forecast: Forecast, shortlist: Shortlist, plies: int, black: bool) -> Array:
-        """One player's chances for one turn's moves, for which `leanings` is far too slow."""
+    def applied(
+        self, forecast: Forecast, shortlist: Shortlist, plies: int, black: bool, plans: Array | int
+    ) -> Array:
+        """One player's chances for one turn's moves, for which `leanings` is far too slow.
+
+        `plans` is added to the listed moves' logits too.
+        """
         p = forecast.p.astype(np.float64)
         habits = self.habits[_habit_cells(shortlist.moves, plies, black)].astype(np.float32)
-        _lean(forecast.moves, p, *shortlist, self.taste, habits)
+        _lean(forecast.moves, p, *shortlist, self.taste, habits + plans)
         return p
 
 

@@ -15,7 +15,9 @@ from kibitzd_models.profiles.clock_model import ClockModel, clock_features
 from kibitzd_models.profiles.index import ProfileIndex
 from kibitzd_models.profiles.observed_moves import ObservedMoves
 from kibitzd_models.profiles.personalizer import Personalizer
+from kibitzd_models.profiles.plans import Plans
 from kibitzd_models.profiles.repertoire import Repertoire
+from kibitzd_models.profiles.setups import setup_keys
 from kibitzd_pipelines.evaluation.fair_play.identity import gain
 from kibitzd_pipelines.fair_play.evidence import games_by_player, predict_games
 from support.games import OPERA, game_of, scripted
@@ -65,6 +67,32 @@ def test_recent_games_weigh_more_and_only_the_player_s_own_moves_count():
     assert repertoire.first_move == "d2d4" and len(repertoire.keys) == 2
     own, rest = repertoire.mixture()
     assert own.sum() + rest[0] == pytest.approx(1)
+
+
+def test_a_set_up_is_the_same_whatever_the_opponent_did_and_in_whatever_order():
+    london = setup_keys(opening("d4", "d5", "Nf3", "Nf6", "Bf4", "e6"), 6)[-1]
+    other_defence = setup_keys(opening("d4", "g6", "Nf3", "Bg7", "Bf4", "d6"), 6)[-1]
+    other_order = setup_keys(opening("d4", "d5", "Bf4", "Nf6", "Nf3", "e6"), 6)[-1]
+    other_bishop = setup_keys(opening("d4", "d5", "Nf3", "Nf6", "Bg5", "e6"), 6)[-1]
+    assert (london == other_defence).tolist() == [True, True, True]
+    assert (london == other_order).tolist() == [False, True, True]
+    assert (london == other_bishop).tolist() == [False, False, True]
+
+
+def test_a_system_is_expected_against_a_defence_that_the_player_never_met(bundle):
+    def system(*defence):
+        sans = [san for pair in zip(("b3", "Bb2", "e3"), defence, strict=True) for san in pair]
+        return replace(opening(*sans), white=Player("Dee", 1900))
+
+    firsts, seconds = ("d5", "c5", "e6", "d6"), ("Nf6", "Nc6", "a6")
+    games = [system(first, second, "h6") for first in firsts for second in seconds]
+    profile, turn = build_profile("Dee", games, bundle), Turn(system("b6", "Bb7", "h6"), 4)
+    [forecast] = bundle.predict([turn])
+    with_plans, without = (
+        one.personalize(turn, forecast, forecast.shortlist).of("e2e3")[0]
+        for one in (profile, replace(profile, plans=Plans()))
+    )
+    assert with_plans > without + 0.05
 
 
 def test_one_batch_mixes_enrolled_players_and_others(profile_store, bundle):
