@@ -92,7 +92,8 @@ def judge_and_confirm(
         if plain or lost < budget.cleared_loss:
             break
         best_uci = judgement.best_uci
-    if judgement.verdict == "inaccuracy" and judgement.nodes >= DEEP_NODES and not step_nodes:
+    narrow = INACCURACY <= judgement.win_chance_lost < BLUNDER
+    if narrow and judgement.nodes >= DEEP_NODES and not step_nodes:
         return _with_best_move_played(turn, judgement, searcher)
     return judgement
 

@@ -62,11 +62,17 @@ def test_a_move_is_searched_until_its_verdict_is_clear(quick_loss_cp, losses_cp,
 
 
 @pytest.mark.parametrize(
-    ("d4_loses_cp", "verdict", "lost"),
-    [(0, "inaccuracy", 0.064), (50, "good", 0.041), (-200, "inaccuracy", 0.064)],
+    ("loss_cp", "d4_loses_cp", "verdict", "lost"),
+    [
+        (70, 0, "inaccuracy", 0.064),
+        (70, 50, "good", 0.041),
+        (70, -200, "inaccuracy", 0.064),
+        (120, 0, "mistake", 0.109),
+        (120, 50, "inaccuracy", 0.086),
+    ],
 )
-def test_an_inaccuracy_needs_the_better_move_to_hold_up_once_played(d4_loses_cp, verdict, lost):
-    judgement, _ = confirmed(CLASSICAL, 70, [70, 70], d4_loses_cp)
+def test_a_mark_needs_the_better_move_to_hold_up_once_played(loss_cp, d4_loses_cp, verdict, lost):
+    judgement, _ = confirmed(CLASSICAL, loss_cp, [loss_cp] * 3, d4_loses_cp)
     assert (judgement.verdict, round(judgement.win_chance_lost, 3)) == (verdict, lost)
 
 
