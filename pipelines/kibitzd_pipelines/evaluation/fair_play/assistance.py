@@ -36,7 +36,7 @@ from kibitzd_pipelines.training.assistance.synthetic_help import (
 
 _HELPED_GAMES = {OVER_THE_BOARD: 9, "blitz": 10}
 _BANDS = ("below 1800", "1800 to 2199", "2200 and above")
-_LAG = 200
+_LAG, _LAGGING_PLAYERS = 200, 120
 
 
 class PlayerScore(NamedTuple):
@@ -92,7 +92,8 @@ def evaluate_assistance(
             some = [p for p in honest if rating_band(conditions_of(p[0].side).rating) == band]
             add(topic, f"as played, rated {name}", _scores(examiner, some))
         if category == OVER_THE_BOARD:
-            lagging = sampler.examine(list(map(_underrated, subjects)), "lagging ratings")
+            underrated = list(map(_underrated, subjects[:_LAGGING_PLAYERS]))
+            lagging = sampler.examine(underrated, "lagging ratings")
             add(topic, f"as played, with a rating {_LAG} too low", _scores(examiner, lagging))
         if count := _HELPED_GAMES.get(category):
             subjects = samples.take(category, "report", helped_size)

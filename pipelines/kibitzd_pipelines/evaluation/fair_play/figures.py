@@ -73,7 +73,8 @@ def on_identity(results: Sequence[PlayerResult]) -> Iterator[Figure]:
     yield _alerted(topic, "false, after a change of first move", halves, changed)
     handovers = [result.handover for result in results]
     for games in (10, 30):
-        yield _alerted(topic, f"handover caught in {games} games", halves, handovers, games)
+        whole = [record if record and len(record) >= games else None for record in handovers]
+        yield _alerted(topic, f"handover caught in {games} games", halves, whole, games)
     timed = [record if _timed(record) else None for record in handovers]
     yield _alerted(topic, "the same in 10 games, with clocks", halves, timed, 10)
 

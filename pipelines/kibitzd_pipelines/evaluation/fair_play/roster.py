@@ -126,6 +126,7 @@ class RosterEvaluator:
         if not kinds:
             return None
         kind, rating = kinds.most_common(1)[0][0], self._ratings[key]
+        wanted = min(HANDOVER_GAMES, len(own))  # Over the board, few players have as many.
         for other in sorted(
             self.player_games, key=lambda other: abs(self._ratings[other] - rating)
         ):
@@ -134,8 +135,8 @@ class RosterEvaluator:
                 for player_game in self.player_games[other]
                 if (player_game.game.pool, player_game.game.speed) == kind
             ]
-            if other != key and len(alike) >= HANDOVER_GAMES:
-                return other, alike[:HANDOVER_GAMES]
+            if other != key and len(alike) >= wanted:
+                return other, alike[:wanted]
         return None
 
 
