@@ -27,7 +27,7 @@ from kibitzd_pipelines.evaluation.scoring import score_games
 from kibitzd_pipelines.evaluation.searched_turns import refine_to_limit, search_turn
 
 _DEEP = SearchLimit.of("deep")
-_JUMPS_A_GAME, _MAX_MISTAKES = 3, 250  # drawn at random
+_JUMPS_A_GAME = 3  # drawn at random
 
 
 def mistakes(bundle, turn, searcher):
@@ -59,10 +59,10 @@ def _refined(bundle, turn, searcher):
     return refine_to_limit(bundle.heads, _DEEP, (turn, *bundle.predict([turn])), searcher)
 
 
-def _rows_for(part, table):
+def _rows_for(part, table, max_mistakes):
     if part is mistakes:
         rows = list(np.flatnonzero(table["reference_lost"] >= MISTAKE))
-        return random.Random(0).sample(rows, min(len(rows), _MAX_MISTAKES))
+        return random.Random(0).sample(rows, min(len(rows), max_mistakes))
     if part is odds:
         return np.flatnonzero(table["scored"])
     rows = np.flatnonzero(table["scored"] & (np.diff(table["game"], append=-1) == 0))
@@ -76,6 +76,7 @@ def main():
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--games", type=int, help="only the first so many")
     parser.add_argument("--one-game-in", type=int, default=1)
+    parser.add_argument("--mistakes", type=int, default=250, help="how many to draw at random")
     parser.add_argument("--engine", default=True)
     parser.add_argument("--data-dir", default=Settings().data_dir)
     options = parser.parse_args()
@@ -87,7 +88,7 @@ def main():
     with ExitStack() as stack:
         searches = open_searches(settings, stack)
         for part in map(parts.get, options.parts):
-            rows = _rows_for(part, table)
+            rows = _rows_for(part, table, options.mistakes)
             results = searches.map(partial(part, bundle), [turns[row] for row in rows])
             found = {row: one for row, one in zip(rows, results, strict=True) if one}
             for name in next(iter(found.values()), ()):
