@@ -14,7 +14,6 @@ from kibitzd_models.assistance.detector import AssistanceDetector
 from kibitzd_models.assistance.features import Conditions
 from kibitzd_models.errors import EngineError
 from kibitzd_models.game import Game, Player
-from kibitzd_pipelines.evaluation.fair_play import roster
 from kibitzd_pipelines.events import decode
 from kibitzd_pipelines.fair_play.examiner import Examiner
 from kibitzd_pipelines.fair_play.published_alerts import alerts_on
@@ -239,13 +238,12 @@ async def test_an_enrolled_player_without_games_is_not_said_to_have_no_profile(
         assert "no profile" in await site.get("/review?player=Cy")
 
 
-def test_a_roster_is_measured_and_its_norms_can_be_used(kibitzd, tmp_path, monkeypatch):
-    monkeypatch.setattr(roster, "HANDOVER_GAMES", 2)
+def test_a_roster_is_measured_and_its_norms_can_be_used(kibitzd, tmp_path):
     names = [f"P{number}" for number in range(20)]
     tastes = [(ANN, BO)[n % 2]._replace(name=name) for n, name in enumerate(names)]
     pairs = list(zip(tastes[::2], tastes[1::2], strict=True))
     old = write(tmp_path / "old.pgn", *(games_of(a, 10, 0, 6, b) for a, b in pairs))
-    new = write(tmp_path / "new.pgn", *(games_of(a, 2, 1, 22, b) for a, b in pairs))
+    new = write(tmp_path / "new.pgn", *(games_of(a, 10, 1, 22, b) for a, b in pairs))
     rows = (f"{name}\tpair {number // 2}\n" for number, name in enumerate(names))
     (tsv := tmp_path / "roster.tsv").write_text("player\tgroup\n" + "".join(rows))
     command = ("eval", new, "--roster", tsv, "--no-engine")
@@ -259,7 +257,8 @@ def test_a_roster_is_measured_and_its_norms_can_be_used(kibitzd, tmp_path, monke
     ]
     assert [players for players, _ in firsts] == [2] * 10
     assert sum(share for _, share in firsts) / 10 > 0.8
-    assert ("handover caught in 10 games", 20) in [figure[:2] for figure in figures]
+    handovers = [figure[:2] for figure in figures if figure[0].startswith("handover")]
+    assert handovers == [("handover caught in 10 games", 20)]  # Nobody has 30.
     assert list(report["norms"]["kinds"]) == ["identity"]
 
     (tmp_path / "data/refiners").mkdir()
