@@ -7,6 +7,7 @@ import time
 from itertools import islice
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from kibitzd_models.io.game_files import read_games
 from support.daemon import KIBITZD
 from support.synthetic_players import write
