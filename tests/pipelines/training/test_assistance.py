@@ -50,6 +50,11 @@ def test_the_differences_between_players_are_told_from_chance():
     assert fit_detector._mean_and_variances(players) == pytest.approx([0.1, 1, 0.05**2], rel=0.15)
 
 
+def test_a_lower_rating_is_allowed_to_lag_at_least_as_much_as_a_higher():
+    spreads = [one.player_spread for one in detector.AssistanceDetector.load().calibrations]
+    assert spreads and spreads == [sorted(bands, reverse=True) for bands in spreads]
+
+
 def test_a_detector_is_fitted_used_and_measured(
     kibitzd, matches, bundle, pool, tmp_path, monkeypatch
 ):

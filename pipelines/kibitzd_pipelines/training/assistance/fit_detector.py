@@ -180,6 +180,8 @@ def _calibrate(
     player_variance = np.maximum(player_variance, _MIN_PLAYER_SPREAD**2 * move_variance)
     # An error in the offset is shared by all of a player's moves, like a lasting difference.
     offset_variance = player_variance / len(players) + move_variance / len(moves)
+    # Low ratings lag most, but a sample with few juniors does not show it.
+    lasting_variance = np.maximum.accumulate((player_variance + offset_variance)[::-1])[::-1]
     return Calibration(
         engine,
         category,
@@ -188,7 +190,7 @@ def _calibrate(
         round(float(sum(map(counted_loss, moves)) / np.exp(position @ expected.loss).sum()), 5),
         _rounded(offset),
         _rounded(np.sqrt(move_variance)),
-        _rounded(np.sqrt(player_variance + offset_variance)),
+        _rounded(np.sqrt(lasting_variance)),
     )
 
 
