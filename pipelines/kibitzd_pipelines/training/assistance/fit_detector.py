@@ -19,7 +19,12 @@ from kibitzd_models.assistance.detector import (
 )
 from kibitzd_models.assistance.features import counted_loss, move_features, position_features
 from kibitzd_models.errors import InputError
-from kibitzd_pipelines.training.assistance.samples import Samples, conditions_of, rating_band
+from kibitzd_pipelines.training.assistance.samples import (
+    Samples,
+    Subject,
+    conditions_of,
+    rating_band,
+)
 from kibitzd_pipelines.training.assistance.synthetic_help import (
     EVERY_MOVE,
     KINDS,
@@ -62,7 +67,7 @@ class TrainingGames(NamedTuple):
         """With `other_engines`, each engine is calibrated, and not only the first."""
         helped, honest = [], {}
         for category in samples.categories:
-            some = [one[:_FIT_GAMES] for one in samples.take(category, "fit", _FIT_SHARE * size)]
+            some = weight_subjects(samples, category, size)
             examined = examiner.examine(some, f"helping, {category}", with_help=True)
             helped += [game for games in examined for game in games if game.played]
         for number, engine in enumerate(examiner.engines[: None if other_engines else 1]):
@@ -78,6 +83,11 @@ class TrainingGames(NamedTuple):
                 "five games of one kind; over the board, they must be from three events or more"
             )
         return cls(examiner.model.network_version, size, helped, honest)
+
+
+def weight_subjects(samples: Samples, category: str, size: int) -> list[Subject]:
+    """The games that the weights are learnt from."""
+    return [one[:_FIT_GAMES] for one in samples.take(category, "fit", _FIT_SHARE * size)]
 
 
 def fit_detector(
