@@ -31,25 +31,24 @@ class Budget(NamedTuple):
 
 
 class Confirmation(NamedTuple):
-    # A search of several lines misses many errors, so less than an inaccuracy is checked.
+    # A search of several lines misses many errors, so this can be less than an inaccuracy.
     suspect_loss: float
     budgets: tuple[Budget, ...]
-    # From this loss on, the first budget is too small to clear the move, and is left out.
-    likely_loss: float = 1
 
 
 # Online games have four times as many errors, and each gets less.
 _ONLINE = Confirmation(0.04, (Budget(12_000, 0.04, 0.2), Budget(50_000)))
 _CLASSICAL = Confirmation(
-    0.025,
+    INACCURACY,
     (
-        Budget(32_000, 0.04),
         Budget(160_000, INACCURACY, BLUNDER),
         Budget(DEEP_NODES, MISTAKE, 0.13),  # Only a narrow mistake is worth the last.
         Budget(4 * DEEP_NODES),
     ),
-    likely_loss=0.05,
 )
+# Short searches miss errors most often where one side is better but not yet winning.
+_ADVANTAGE = Confirmation(0.02, (Budget(160_000, 0.03, BLUNDER), *_CLASSICAL.budgets[1:]))
+_BETTER_CHANCE, _WINNING_CHANCE = 0.6, 0.75
 _DEEP = Confirmation(0.015, (Budget(DEEP_NODES, 0.02, BLUNDER), Budget(4 * DEEP_NODES)))
 # If a step sees this much of a loss, one more search of the same size cannot clear the move.
 _DISPUTED_LOSS = 0.04
@@ -71,13 +70,13 @@ def plan_confirmation(
     own = next((line for line in before[-1] if line.uci == turn.played), reached)
     rival = max((line.chance for line in before[-1] if line.uci != turn.played), default=0)
     lost = rival - min(own.chance, reached.chance)
-    plan = _CLASSICAL if turn.classical else _ONLINE
+    plan = _classical_plan(before[-1][0], reached) if turn.classical else _ONLINE
     if step_nodes:
         first, last = _DEEP.budgets
         deeper = [last] if last.nodes > step_nodes >= first.nodes else []
         cleared_loss = first.cleared_loss if lost < _DISPUTED_LOSS else 0
         plan = _DEEP._replace(budgets=(Budget(step_nodes, cleared_loss, first.plain_loss), *deeper))
-    return plan.budgets[lost >= plan.likely_loss :] if lost >= plan.suspect_loss else ()
+    return plan.budgets if lost >= plan.suspect_loss else ()
 
 
 def judge_and_confirm(
@@ -109,6 +108,11 @@ def confirm(turn: Turn, nodes: int, searcher: Searcher) -> MoveJudgement:
     if after and best.chance - reached.chance >= INACCURACY:
         reached = _past_the_refutation(turn, reached, after[-1][0].uci, nodes, searcher)
     return compare(turn, reached, reached, [best], nodes, confirmed=True)
+
+
+def _classical_plan(best: EngineLine, reached: EngineLine) -> Confirmation:
+    leader_chance = max(max(line.chance, 1 - line.chance) for line in (best, reached))
+    return _ADVANTAGE if _BETTER_CHANCE <= leader_chance < _WINNING_CHANCE else _CLASSICAL
 
 
 def _with_best_move_played(

@@ -1,7 +1,7 @@
 import chess
 import pytest
 
-from kibitzd_models.engine.confirmation import judge_and_confirm
+from kibitzd_models.engine.confirmation import judge_and_confirm, plan_confirmation
 from kibitzd_models.engine.judgement import MoveJudgement, judge
 from kibitzd_models.engine.ladder import LADDER, SearchLimit, search_step
 from kibitzd_models.engine.stockfish import EngineLine, Query
@@ -38,27 +38,46 @@ def confirmed(turn, quick_loss_cp, losses_cp, d4_loses_cp=0, step_nodes=0):
     ("quick_loss_cp", "losses_cp", "verdict", "spent"),
     [
         (10, [], "good", []),
-        (40, [5], "good", [32_000]),
+        (60, [40], "good", [160_000]),
         (200, [10], "good", [160_000]),
-        (40, [120, 70, 10], "good", [32_000, 160_000, 400_000]),
-        (40, [60, 70, 155], "mistake", [32_000, 160_000, 400_000]),
+        (60, [70, 10], "good", [160_000, 400_000]),
+        (60, [70, 155], "mistake", [160_000, 400_000]),
         (200, [120, 120, 70], "inaccuracy", [160_000, 400_000, 1_600_000]),
         (200, [900], "blunder", [160_000]),
+        (200, [40, 170], "blunder", [160_000, 400_000]),
     ],
     ids=[
         "unsuspected",
         "cleared at once",
-        "too likely for the first budget",
+        "cleared at once, with one side better",
         "cleared deeper",
         "worse deeper",
         "a narrow mistake",
         "plain",
+        "nearly cleared, with one side better",
     ],
 )
 def test_a_move_is_searched_until_its_verdict_is_clear(quick_loss_cp, losses_cp, verdict, spent):
     judgement, budgets = confirmed(CLASSICAL, quick_loss_cp, losses_cp)
     assert (judgement.verdict, budgets) == (verdict, spent)
     assert (judgement.confirmed, judgement.nodes) == (bool(spent), max(spent, default=25_000))
+
+
+@pytest.mark.parametrize(
+    ("turn", "best_cp", "budgets"),
+    [
+        (CLASSICAL, 0, []),
+        (CLASSICAL, 150, [160_000, 400_000, 1_600_000]),
+        (CLASSICAL, -100, [160_000, 400_000, 1_600_000]),
+        (CLASSICAL, 350, []),
+        (BLITZ, 150, []),
+    ],
+    ids=["level", "better", "worse after the move", "winning", "online"],
+)
+def test_a_small_loss_is_checked_where_one_side_has_an_advantage(turn, best_cp, budgets):
+    played_cp = best_cp - 30
+    before, after = search(d2d4=best_cp, g1f3=played_cp), search(b8c6=-played_cp)
+    assert [budget.nodes for budget in plan_confirmation(turn, before, after)] == budgets
 
 
 @pytest.mark.parametrize(
