@@ -70,12 +70,13 @@ def plan_confirmation(
     own = next((line for line in before[-1] if line.uci == turn.played), reached)
     rival = max((line.chance for line in before[-1] if line.uci != turn.played), default=0)
     lost = rival - min(own.chance, reached.chance)
-    plan = _classical_plan(before[-1][0], reached) if turn.classical else _ONLINE
     if step_nodes:
         first, last = _DEEP.budgets
         deeper = [last] if last.nodes > step_nodes >= first.nodes else []
         cleared_loss = first.cleared_loss if lost < _DISPUTED_LOSS else 0
         plan = _DEEP._replace(budgets=(Budget(step_nodes, cleared_loss, first.plain_loss), *deeper))
+    else:
+        plan = _classical_plan(before[-1][0], reached) if turn.classical else _ONLINE
     return plan.budgets if lost >= plan.suspect_loss else ()
 
 
